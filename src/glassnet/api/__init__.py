@@ -1,0 +1,1 @@
+"""The top-level calls. They join data, models, engines, storage and display."""

@@ -1,0 +1,22 @@
+"""The command line: arguments in, rendering out. Commands import the library only when they run."""
+
+import io
+import sys
+
+from glassnet.cli import networks
+from glassnet.cli.shared import app, fail
+from glassnet.errors import GlassnetError
+
+__all__ = ["main", "networks"]
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a legacy code page must not crash a print
+    try:
+        app(prog_name="glassnet")
+    except (GlassnetError, OSError) as error:
+        fail(str(error))
+    except MemoryError:
+        fail("There is not enough memory for this. Try a smaller model, batch or input.")

@@ -1,0 +1,141 @@
+"""What all commands have in common: the program itself, shared options, and ways to answer."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import glassnet
+from glassnet.errors import GlassnetError
+
+INTERRUPTED = 130  # the exit status that shells expect after Ctrl-C
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+
+app = group("A neural-network library you can see through. Start with: glassnet train")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"glassnet {glassnet.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _checked_reports(paths: list[Path] | None) -> list[Path] | None:
+    if not paths:
+        return paths
+    from glassnet.render.reports import check_report_path
+
+    return [check_report_path(path) for path in paths]
+
+
+def option(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar)
+
+
+def argument(text: str, metavar: str | None = None) -> Any:
+    return typer.Argument(help=text, metavar=metavar)
+
+
+AsJson = Annotated[bool, option("Print one JSON object instead.", None, "--json")]
+Engine = Annotated[str | None, option("numba (compiled, the default) or numpy.", "NAME")]
+Seed = Annotated[int, option("The same seed gives the same result.", "N")]
+Overwrite = Annotated[bool, option("Replace what is already at --out.", None, "--overwrite")]
+Reports = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--report",
+        metavar="FILE",
+        callback=_checked_reports,
+        help="Also save a page (.html) or its figures (.png, .svg, .pdf).",
+    ),
+]
+
+
+def say(*blocks: Any, to_stderr: bool = False) -> None:
+    from rich.console import Console
+
+    from glassnet.render.blocks import Page
+    from glassnet.render.terminal import print_page
+
+    print_page(Page("", list(blocks)), Console(stderr=to_stderr))
+
+
+def print_json(data: Any) -> None:
+    from glassnet.explanations.plain import plain
+
+    print(json.dumps(plain(data)))
+
+
+def save_reports(result: Any, reports: list[Path] | None) -> None:
+    for path in reports or []:
+        glassnet.report(result, path)
+        note(f"Wrote {path}")
+
+
+def answer(result: Any, as_json: bool, reports: list[Path] | None = None, data: Any = None) -> None:
+    """Show a result to a person, or print it (or `data` in its place) for a program."""
+    if as_json:
+        print_json(result if data is None else data)
+    else:
+        glassnet.show(result)
+    save_reports(result, reports)
+
+
+def note(message: str) -> None:
+    from glassnet.render.blocks import harmless
+
+    print(harmless(message), file=sys.stderr)
+
+
+def fail(message: str) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(1)
+
+
+def command_line(*words: object) -> str:
+    """A command that can be pasted into this system's shell."""
+    quoted = (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+    return f"{os.environ.get('GLASSNET_COMMAND', 'glassnet')} {quoted}"
+
+
+def whole_numbers(what: str, text: str, example: str) -> list[int]:
+    try:
+        return [int(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise GlassnetError(f"{what} takes whole numbers, such as {example}, not {text!r}.") from None
+
+
+def free_name(wanted: Path) -> Path:
+    """`wanted`, or else the first of wanted-2, wanted-3, … that is not taken."""
+    path, number = wanted, 1
+    while os.path.lexists(path):
+        path = wanted.with_stem(f"{wanted.stem}-{(number := number + 1)}")
+    return path
+
+
+def refuse_to_overwrite(out: Path | None, overwrite: bool) -> None:
+    if out and out.exists() and not overwrite:
+        raise GlassnetError(f"{out} already exists. Choose another --out, or add --overwrite.")

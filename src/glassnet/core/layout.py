@@ -1,0 +1,111 @@
+"""The primitives that move numbers about. Each derivative moves the gradient back again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glassnet.core.primitive import Primitive, as_numbers
+from glassnet.core.tape import Array, Node, Shape
+from glassnet.core.tensor import Operand, Tensor, as_tensor
+
+Slices = tuple[slice, ...]  # one for each axis
+
+
+def zeros(like: Tensor, shape: Shape) -> Tensor:
+    """Zeros of this shape, in the type of `like`."""
+    return stretch(Tensor(0, like.dtype), shape=shape)
+
+
+reshape: Primitive = Primitive(
+    "reshape",
+    lambda x, shape: x.reshape(shape),
+    lambda grad, y, x, shape: reshape(grad, shape=x.shape),
+    shape=lambda x, shape: shape,
+)
+transpose: Primitive = Primitive(
+    "transpose",
+    lambda x, order: x.transpose(order),
+    lambda grad, y, x, order: transpose(grad, order=tuple(np.argsort(order).tolist())),
+    shape=lambda x, order: tuple(x.shape[axis] for axis in order),
+)
+stretch: Primitive = Primitive(
+    "stretch",
+    np.broadcast_to,
+    lambda grad, y, x, shape: grad,  # backpropagation sums over every stretched axis
+    shape=lambda x, shape: shape,
+)
+
+
+def _sliced_shape(x: Node, slices: Slices) -> Shape:
+    shape = []
+    for length, part in zip(x.shape, slices, strict=True):
+        count = len(range(length)[part])
+        # Hand on the very object that gave the length: it may be an int that carries a label.
+        shape.append(part.stop if count == part.stop else length if count == length else count)
+    return tuple(shape)
+
+
+def _unslice(grad: Tensor, y: Tensor, x: Tensor, slices: Slices) -> Tensor:
+    if y.shape == x.shape:  # nothing was left out; at most an axis was reversed
+        return take_slice(grad, slices=slices)
+    return update_slice(zeros(grad, x.shape), grad, slices=slices)
+
+
+def _update_slice(x: Array, part: Array, slices: Slices) -> Array:
+    x = x.copy()
+    x[slices] = part
+    return x
+
+
+take_slice: Primitive = Primitive(
+    "take_slice",
+    lambda x, slices: x[slices],
+    _unslice,
+    shape=_sliced_shape,
+)
+update_slice: Primitive = Primitive(
+    "update_slice",
+    _update_slice,
+    lambda grad, y, x, part, slices: update_slice(grad, 0, slices=slices),
+    lambda grad, y, x, part, slices: take_slice(grad, slices=slices),
+    shape=lambda x, part, slices: x.shape,
+    prepare=as_numbers,
+)
+
+
+def _scatter(x: Array, ids: Array, rows: Array, axis: int, add: bool) -> Array:
+    x = x.copy()
+    place: Any = (*[slice(None)] * axis, ids)
+    if add:
+        np.add.at(x, place, rows)  # unlike +=, this counts an id as often as it occurs
+    else:
+        x[place] = rows
+    return x
+
+
+def _table_ids_and_rows(operands: Sequence[Operand]) -> list[Tensor]:
+    table, rows = as_numbers([operands[0], operands[2]])
+    return [table, as_tensor(operands[1]), rows]
+
+
+gather: Primitive = Primitive(
+    "gather",
+    np.take,
+    lambda grad, y, x, ids, axis: scatter(zeros(grad, x.shape), ids, grad, axis=axis, add=True),
+    None,
+    shape=lambda x, ids, axis: (*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]),
+)
+scatter: Primitive = Primitive(  # without `add` it overwrites, and the ids must all differ
+    "scatter",
+    _scatter,
+    lambda grad, y, x, ids, rows, axis, add: (
+        grad if add else scatter(grad, ids, zeros(grad, rows.shape), axis=axis, add=False)
+    ),
+    None,
+    lambda grad, y, x, ids, rows, axis, add: gather(grad, ids, axis=axis),
+    shape=lambda x, ids, rows, axis, add: x.shape,
+    prepare=_table_ids_and_rows,
+)

@@ -1,0 +1,1 @@
+"""Data as arrays: MNIST, toy sets, tables, images and text."""

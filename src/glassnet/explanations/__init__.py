@@ -1,0 +1,1 @@
+"""Recordings turned into worked steps, analyses and experiments. All results are plain data."""

@@ -1,0 +1,105 @@
+"""How well a network does on examples, and where it goes wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from glassnet.core.module import Module
+from glassnet.core.tape import Array
+from glassnet.data.dataset import Examples
+from glassnet.errors import GlassnetError
+from glassnet.training import metrics
+
+BATCH = 2000
+MISTAKES_KEPT = 24
+
+
+@dataclass
+class Confusion:
+    actual: str
+    predicted: str
+    count: int
+
+
+@dataclass
+class Mistake:
+    index: int
+    actual: str
+    predicted: str
+    confidence: float  # the network's output for the class that it chose
+    image: Array | None
+
+
+@dataclass
+class Evaluation:
+    """`accuracy` for classes, or `r2` for values."""
+
+    examples: int
+    accuracy: float | None = None
+    r2: float | None = None
+    mean_error: float | None = None
+    classes: list[str] = field(default_factory=list)
+    matrix: Array | None = None  # (actual, predicted)
+    confusions: list[Confusion] = field(default_factory=list)  # the most common first
+    mistakes: list[Mistake] = field(default_factory=list)  # the most confident first
+    actual_and_predicted: Array | None = None  # for values: up to 2,000 pairs
+
+
+def outputs_for(model: Module, examples: Examples) -> Array:
+    """The model's outputs, a batch at a time so that memory stays small."""
+    starts = range(0, len(examples), BATCH)
+    return np.concatenate([model(examples[start : start + BATCH][0]).array for start in starts])
+
+
+def class_names(about: dict[str, Any], outputs: int) -> list[str]:
+    return about.get("classes") or [str(number) for number in range(max(2, outputs))]
+
+
+def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -> Evaluation:
+    outputs = outputs_for(model, examples).reshape(len(examples), -1)
+    classes = class_names(about, outputs.shape[1])
+    if len(classes) != max(2, outputs.shape[1]):
+        raise GlassnetError(f"The data has {len(classes)} classes, but the model {outputs.shape[1]} outputs.")
+    matrix = metrics.confusion_matrix(outputs, examples.targets, len(classes))
+    errors = matrix - np.diag(np.diag(matrix))
+    pairs = sorted(np.argwhere(errors).tolist(), key=lambda pair: -errors[tuple(pair)])
+    chosen, actual = metrics.chosen_classes(outputs), metrics.chosen_classes(examples.targets)
+    confidence = outputs.max(1) if outputs.shape[1] > 1 else 0.5 + abs(outputs[:, 0] - 0.5)
+    wrong = np.flatnonzero(chosen != actual)
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES_KEPT]].tolist()
+    return Evaluation(
+        examples=len(examples),
+        accuracy=metrics.accuracy(outputs, examples.targets),
+        classes=classes,
+        matrix=matrix,
+        confusions=[Confusion(classes[i], classes[j], int(errors[i, j])) for i, j in pairs[:10]],
+        mistakes=[
+            Mistake(i, classes[actual[i]], classes[chosen[i]], float(confidence[i]), as_image(examples[i][0], about))
+            for i in worst
+        ],
+    )
+
+
+def evaluate_values(model: Module, examples: Examples, about: dict[str, Any]) -> Evaluation:
+    outputs = outputs_for(model, examples)
+    pairs = in_own_units(np.stack([examples.targets.ravel(), outputs.ravel()], axis=1), about)
+    return Evaluation(
+        examples=len(examples),
+        r2=metrics.r_squared(outputs, examples.targets),
+        mean_error=float(np.abs(pairs[:, 0] - pairs[:, 1]).mean()),
+        actual_and_predicted=pairs[:BATCH],
+    )
+
+
+def in_own_units(values: Array, about: dict[str, Any]) -> Array:
+    """Undo the scaling that a table's target column was given."""
+    mean, spread = about.get("target_scale", (0, 1))
+    return np.asarray(values, np.float64) * float(spread) + float(mean)
+
+
+def as_image(values: Array, about: dict[str, Any]) -> Array | None:
+    """One value for each input, folded into the picture's shape if the inputs are pixels."""
+    return values.reshape(*values.shape[:-1], *about["image"]) if "image" in about else None

@@ -1,0 +1,1 @@
+"""Whole models: a neuron, a network of layers, a transformer."""

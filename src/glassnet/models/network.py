@@ -1,0 +1,127 @@
+"""A network: layers in a row, each working on the one before's output."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glassnet.core.module import Module, precision
+from glassnet.core.tensor import Tensor
+from glassnet.errors import GlassnetError, look_up, require_whole
+from glassnet.nn import costs
+from glassnet.nn.activations import (
+    Activation,
+    find_activation,
+    identity,
+    sigmoid,
+    softmax,
+    step,
+    tanh,
+)
+from glassnet.nn.layers import Layer, check_sizes
+
+MAX_LAYERS = 1000
+Choice = str | Activation
+
+
+class Network(Module):
+    """One adjustable function, made from a list of sizes or from your own layers.
+
+    `activation` is one for each layer, or one for all (SiLU by default). Then `output` sets the last
+    layer's. Left out, that is the same again for sigmoid, tanh, step and identity. ReLU and its
+    kin make poor outputs, so after them comes softmax, or identity if there is a single output.
+
+    >>> net = Network([784, 16, 16, 10], activation="sigmoid", seed=0)
+    >>> net.count_parameters()
+    13002
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[int] | Sequence[Module],
+        activation: Choice | Sequence[Choice] | None = None,
+        *,
+        output: Choice | None = None,
+        dropout: float = 0.0,
+        seed: int | None = 0,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        self.dtype = precision(dtype)
+        self.cost: str | costs.Cost | None = None  # the one that it was last trained with
+        self._about: dict[str, Any] = {}
+        parts: list[Any] = list(layers)
+        if parts and all(isinstance(part, Module) for part in parts):
+            self.layers: list[Any] = parts
+            self.dtype = parts[0].dtype
+            return
+        if not 2 <= len(parts) <= MAX_LAYERS + 1:
+            raise GlassnetError(
+                f"Give the number of inputs and then the size of each of 1 to {MAX_LAYERS} layers, "
+                "such as [784, 16, 10]."
+            )
+        check_sizes(parts)
+        if seed is not None:
+            require_whole("The seed", seed, least=0)
+        rng, count = np.random.default_rng(seed), len(parts) - 1
+        self.layers = [
+            Layer(n, m, curve, dropout=dropout if i < count - 1 else 0, seed=rng, dtype=dtype)
+            for i, (n, m, curve) in enumerate(
+                zip(parts, parts[1:], _activations(parts, activation, output), strict=False)
+            )
+        ]
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What its numbers mean, as learnt from the data: class names, image shape, data set."""
+        return self._about
+
+    def __repr__(self) -> str:
+        return "Network([\n" + "".join(f"    {layer!r},\n" for layer in self.layers) + "])"
+
+
+def _activations(
+    sizes: list[int], activation: Choice | Sequence[Choice] | None, output: Choice | None
+) -> list[Choice]:
+    count = len(sizes) - 1
+    if activation is not None and not isinstance(activation, str) and not callable(activation):
+        if len(activation) != count or output:
+            raise GlassnetError(f"Give {count} activations, one for each layer, and no `output`.")
+        return list(activation)
+    hidden = find_activation(activation or "silu")
+    if output is None:
+        suits = hidden in (sigmoid, tanh, step, identity) or (count == 1 and activation is not None)
+        output = hidden if suits else softmax if sizes[-1] > 1 else identity
+    return [*[hidden] * (count - 1), output]
+
+
+def last_activation(model: Any) -> Activation | None:
+    """The activation that makes a model's outputs, if it has one."""
+    last = model.layers[-1] if isinstance(model, Network) else model
+    return find_activation(last.activation) if hasattr(last, "activation") else None
+
+
+def find_cost(model: Any, choice: str | costs.Cost | None = None) -> costs.Cost:
+    """A cost by name, or your own function of (outputs, targets).
+
+    By default it is the model's own, or else cross-entropy after a softmax and quadratic otherwise.
+    """
+    last = last_activation(model)
+    choice = choice or getattr(model, "cost", None)
+    choice = choice or ("cross-entropy" if last is softmax else "quadratic")
+    if callable(choice):
+        return choice
+    cross_entropies: dict[Activation | None, costs.Cost] = {
+        softmax: costs.cross_entropy_of_softmax,
+        sigmoid: costs.cross_entropy_of_sigmoid,
+    }
+    known = {
+        "quadratic": costs.quadratic,
+        "cross-entropy": cross_entropies.get(last, costs.cross_entropy),
+    }
+    return look_up("cost", choice.replace("_", "-"), known)

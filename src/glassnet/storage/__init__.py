@@ -1,0 +1,1 @@
+"""Saving and loading. Everything is safetensors and JSON; nothing is ever pickled."""

@@ -1,0 +1,57 @@
+"""Reading and writing safetensors files."""
+
+import json
+import mmap
+from pathlib import Path
+
+import numpy as np
+import safetensors
+from safetensors.numpy import save_file
+
+from glassnet.core.tape import Array, DType
+from glassnet.errors import GlassnetError
+from glassnet.files import PathLike, atomic_write
+
+TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "U8": "u1", "BOOL": "?"}
+
+
+def _dtype(code: str) -> DType | None:
+    if code == "BF16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(TYPES[code]) if code in TYPES else None
+
+
+def map_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
+    """A file's tensors and its metadata. The numbers are read from disk only when they are used,
+    and changing them changes nothing in the file."""
+    if not path.is_file():
+        raise GlassnetError(f"There is no file {path}.")
+    try:
+        with safetensors.safe_open(path, "np") as checked:  # it checks every offset and size
+            metadata = checked.metadata() or {}
+    except safetensors.SafetensorError as error:
+        raise GlassnetError(
+            f"{path} is cut short, damaged or not a safetensors file ({error})."
+        ) from None
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(length))
+        data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    header.pop("__metadata__", None)
+    tensors = {}
+    for name, entry in header.items():
+        if (dtype := _dtype(entry["dtype"])) is None:
+            raise GlassnetError(f"{path} stores {name} as {entry['dtype']}, which is not supported.")
+        start, stop = (8 + length + offset for offset in entry["data_offsets"])
+        tensors[name] = data[start:stop].view(dtype).reshape(entry["shape"])
+    return tensors, metadata
+
+
+def write_tensors(path: PathLike, tensors: dict[str, Array], metadata: dict[str, str]) -> None:
+    with atomic_write(path) as draft:
+        try:
+            save_file({name: np.asarray(x, order="C") for name, x in tensors.items()}, draft, metadata)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from error

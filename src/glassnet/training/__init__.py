@@ -1,0 +1,1 @@
+"""Learning: optimizers, schedules, and the one loop that trains every model."""

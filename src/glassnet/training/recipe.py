@@ -1,0 +1,95 @@
+"""A recipe: every setting of a training run. The same recipe and seed give the same weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from glassnet.core.tape import Array
+from glassnet.errors import GlassnetError, look_up, require_whole, unknown
+from glassnet.nn.costs import Cost
+from glassnet.training.optimizers import OPTIMIZERS, Optimizer
+
+MAX_STEPS = 10**9
+
+# The share of the rate that is used, as the run goes from 0 (start) to 1 (end).
+SCHEDULES: dict[str, Callable[[Array], Array]] = {
+    "constant": np.ones_like,
+    "linear": lambda progress: 1 - progress,
+    "cosine": lambda progress: (1 + np.cos(np.pi * progress)) / 2,
+    "plateau": lambda progress: np.minimum(1, (1 - progress) / 0.6),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int | None = None  # passes over the data; by default at least 10, and 2,000 steps
+    steps: int | None = None  # instead of epochs
+    batch: int = 32  # examples for each step
+    optimizer: str | Optimizer = "adam"
+    rate: float | None = None  # by default the optimizer's usual one
+    schedule: str | None = None  # by default constant for "sgd" and "momentum", else cosine
+    warmup: int = 0  # steps in which the rate climbs from 0
+    final_share: float = 0.0  # of the rate, where the schedule ends
+    weight_decay: float = 0.0  # each step shrinks weights by rate × this; never biases or gains
+    clip: float | None = None  # the greatest length of the gradient
+    cost: str | Cost | None = None
+    validation: float | None = None  # the share of the examples kept aside to check on
+    shuffle: bool = True
+    freeze: tuple[str, ...] = ()  # patterns for parameters that stay as they are
+    seed: int = 0
+
+    @classmethod
+    def of(cls, **settings: Any) -> Recipe:
+        known = [field.name for field in fields(cls)]
+        for name in settings.keys() - known:
+            raise unknown("setting", name, known)
+        freeze = settings.get("freeze", ())
+        return cls(**settings | {"freeze": (freeze,) if isinstance(freeze, str) else tuple(freeze)})
+
+    def __post_init__(self) -> None:
+        if self.epochs is not None and self.steps is not None:
+            raise GlassnetError("Give either epochs or steps, not both.")
+        for name, least in {"epochs": 1, "steps": 1, "batch": 1, "warmup": 0}.items():
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), least, MAX_STEPS)
+        require_whole("The seed", self.seed, least=0)
+        limits = {"rate": math.inf, "weight_decay": math.inf, "clip": math.inf, "validation": 1}
+        for name, limit in (limits | {"final_share": 1}).items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | float | np.number) and 0 <= value < limit):
+                below = "" if limit == math.inf else f" and below {limit}"
+                raise GlassnetError(f"{name} must be a number, 0 or more{below}, but it is {value!r}.")
+        self.rates(np.zeros(1), 1)  # a misspelt optimizer or schedule is refused now
+
+    @property
+    def rule(self) -> Optimizer:
+        if isinstance(self.optimizer, Optimizer):
+            return self.optimizer
+        name = "adam" if self.optimizer == "adamw" else self.optimizer
+        return look_up("optimizer", name, OPTIMIZERS)()
+
+    @property
+    def peak_rate(self) -> float:
+        return self.rule.usual_rate if self.rate is None else self.rate
+
+    @property
+    def schedule_name(self) -> str:
+        plain = type(self.rule) in (OPTIMIZERS["sgd"], OPTIMIZERS["momentum"])
+        return self.schedule or ("constant" if plain else "cosine")
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        epochs = self.epochs or max(10, math.ceil(2000 / steps_per_epoch))
+        return self.steps or epochs * steps_per_epoch
+
+    def rates(self, steps: Array, total: int) -> Array:
+        """The learning rate at each of these steps, which count from 0."""
+        progress = np.clip((steps - self.warmup) / max(1, total - self.warmup), 0, 1)
+        share = look_up("schedule", self.schedule_name, SCHEDULES)(progress)
+        share = self.final_share + (1 - self.final_share) * share
+        rates: Array = self.peak_rate * share * np.minimum(1, (steps + 1) / (self.warmup + 1))
+        return rates
