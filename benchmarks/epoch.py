@@ -63,7 +63,9 @@ def with_jax(sizes, batch, x, y):
 
 def with_pytorch(sizes, batch, x, y):
     x, y = torch.from_numpy(x), torch.from_numpy(y)
-    parts = [part for n, m in pairwise(sizes) for part in (torch.nn.Linear(n, m), torch.nn.Sigmoid())]
+    parts = [
+        part for n, m in pairwise(sizes) for part in (torch.nn.Linear(n, m), torch.nn.Sigmoid())
+    ]
     model = torch.nn.Sequential(*parts)
     optimizer = torch.optim.SGD(model.parameters(), lr=RATE)
 
@@ -78,7 +80,13 @@ def with_pytorch(sizes, batch, x, y):
 
 def with_scikit_learn(sizes, batch, x, y):
     model = MLPClassifier(
-        sizes[1:-1], "logistic", solver="sgd", alpha=0, batch_size=batch, learning_rate_init=RATE, momentum=0
+        sizes[1:-1],
+        "logistic",
+        solver="sgd",
+        alpha=0,
+        batch_size=batch,
+        learning_rate_init=RATE,
+        momentum=0,
     )
     labels = y.argmax(1)
     return lambda: model.partial_fit(x, labels, classes=np.arange(10))
@@ -116,7 +124,9 @@ CONTESTANTS = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("cases", nargs="*", default=STANDARD)
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
@@ -131,7 +141,15 @@ def main():
         best = best_of(jobs, options.rounds)
         ours, *peers = best.values()
         ratios = [f"{min(peers) / ours:.2f}×", f"{best['PyTorch'] / ours:.1f}×"]
-        rows.append([shape, batch, *(f"{t:.3f}" for t in best.values()), *ratios, f"{max(0, first - ours):.2f}"])
+        rows.append(
+            [
+                shape,
+                batch,
+                *(f"{t:.3f}" for t in best.values()),
+                *ratios,
+                f"{max(0, first - ours):.2f}",
+            ]
+        )
     columns = ["Network", "Batch", *CONTESTANTS, "vs fastest peer", "vs PyTorch", "Compiling"]
     print_table("Seconds for one epoch of 60,000 examples", columns, rows)
 

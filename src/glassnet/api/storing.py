@@ -20,7 +20,9 @@ def save(model: Module | Trainer, path: PathLike) -> None:
     elif isinstance(model, Module):
         networks.write_described(path, model.parameters(), networks.describe(model))
     else:
-        raise GlassnetError(f"Give the model first and then the path; got a {type(model).__name__}.")
+        raise GlassnetError(
+            f"Give the model first and then the path; got a {type(model).__name__}."
+        )
 
 
 def load(source: PathLike, *, like: Module | None = None) -> Any:
@@ -41,7 +43,9 @@ def resume(
     path = Path(path).expanduser()
     tensors, description = networks.read_described(path)
     if "run" not in description:
-        raise GlassnetError(f"{path} holds a model but no run. Save the trainer: gn.save(trainer, path).")
+        raise GlassnetError(
+            f"{path} holds a model but no run. Save the trainer: gn.save(trainer, path)."
+        )
     recipe = checkpoints.saved_recipe(description["run"], cost)
     run = start(networks.build(path, tensors, description, like), data, recipe, engine)
     checkpoints.restore(run, tensors, description["run"])

@@ -35,7 +35,9 @@ def trainer(model: Module, data: Any, *, engine: str | None = None, **settings: 
 
 def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Trainer:
     if not isinstance(model, Module):
-        raise GlassnetError(f"The model comes first, and then the data; got a {type(model).__name__}.")
+        raise GlassnetError(
+            f"The model comes first, and then the data; got a {type(model).__name__}."
+        )
     feed = ExampleFeed(model, data, recipe)
     run = Trainer(model, feed, recipe, engine)
     if isinstance(model, Network):
@@ -103,7 +105,9 @@ def fit(
     if announce:
         announce(settings)
     history = finish(run, callback, progress)
-    return Fitted(plan.network, settings, history, evaluate(plan.network, data) if data.test else None)
+    return Fitted(
+        plan.network, settings, history, evaluate(plan.network, data) if data.test else None
+    )
 
 
 def _settings(network: Network, data: Dataset, run: Trainer) -> dict[str, Any]:

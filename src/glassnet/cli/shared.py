@@ -38,7 +38,9 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
 ) -> None:
     pass
 
@@ -117,7 +119,9 @@ def fail(message: str) -> NoReturn:
 
 def command_line(*words: object) -> str:
     """A command that can be pasted into this system's shell."""
-    quoted = (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+    quoted = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(
+        [str(word) for word in words]
+    )
     return f"{os.environ.get('GLASSNET_COMMAND', 'glassnet')} {quoted}"
 
 
@@ -125,7 +129,9 @@ def whole_numbers(what: str, text: str, example: str) -> list[int]:
     try:
         return [int(part) for part in text.replace(",", " ").split()]
     except ValueError:
-        raise GlassnetError(f"{what} takes whole numbers, such as {example}, not {text!r}.") from None
+        raise GlassnetError(
+            f"{what} takes whole numbers, such as {example}, not {text!r}."
+        ) from None
 
 
 def free_name(wanted: Path) -> Path:

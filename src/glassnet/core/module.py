@@ -113,7 +113,8 @@ class Module:
     def astype(self, dtype: DTypeLike) -> Self:
         """A copy that holds its parameters, and calculates, in float32 or float64."""
         twin = copy.deepcopy(self, {id(array): array for array in self.parameters().values()})
-        for part in [twin, *(value for *_, value in twin.fields() if isinstance(value, Module))]:
+        inner = [value for *_, value in twin.fields() if isinstance(value, Module)]
+        for part in [*inner, twin]:
             part.dtype = precision(dtype)
         twin.set_parameters({name: x.astype(dtype) for name, x in self.parameters().items()})
         return twin
@@ -146,7 +147,9 @@ def finite_numbers(what: str, values: Any, dtype: DTypeLike) -> Array:
         with np.errstate(over="ignore"):
             array = np.array(values, dtype, order="C")
     except (TypeError, ValueError) as error:
-        raise GlassnetError(f"The {what} must be numbers, in rows of equal length ({error}).") from None
+        raise GlassnetError(
+            f"The {what} must be numbers, in rows of equal length ({error})."
+        ) from None
     if not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()
         raise GlassnetError(

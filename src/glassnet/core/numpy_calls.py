@@ -75,6 +75,8 @@ def _leave_to_numpy(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
     result = function(*plain(inputs), **{key: plain(value) for key, value in options.items()})
     if active_tape.get() and isinstance(result, np.ndarray | np.generic) and is_float(result.dtype):
         dtype = np.result_type(np.float32, *[x.dtype for x in tensors if x.dtype.kind == "f"])
-        step = Primitive(function.__name__, lambda *_: result.astype(dtype), *[refuse] * len(tensors))
+        step = Primitive(
+            function.__name__, lambda *_: result.astype(dtype), *[refuse] * len(tensors)
+        )
         return step(*tensors)
     return result

@@ -45,7 +45,7 @@ class Trace(Mapping[str, Any]):
         return name in self._watch.values
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self._watch.values else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._watch.values)

@@ -24,7 +24,9 @@ def read_idx(path: Path) -> Array:
             shape = [int.from_bytes(file.read(4)) for _ in range(magic[3])]
             size = math.prod(shape)
             if not 0 < size <= MAX_BYTES:
-                raise GlassnetError(f"{path} claims {size:,} bytes; 1 to {MAX_BYTES:,} are allowed.")
+                raise GlassnetError(
+                    f"{path} claims {size:,} bytes; 1 to {MAX_BYTES:,} are allowed."
+                )
             data = file.read(size + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise GlassnetError(f"Cannot read {path}: {error}.") from None

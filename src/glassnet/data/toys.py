@@ -43,4 +43,6 @@ def toy_data(name: str, points: int = 400, noise: float = 0.04, seed: int = 0) -
         inputs = SHAPES[name](labels, rng.random(points)) + rng.normal(0, noise, (points, 2))
         return Examples(inputs.astype(np.float32), labels)
 
-    return Dataset(draw(), draw(), about | {"options": {"points": points, "noise": noise, "seed": seed}})
+    return Dataset(
+        draw(), draw(), about | {"options": {"points": points, "noise": noise, "seed": seed}}
+    )

@@ -14,8 +14,8 @@ def program(function: Function, engine: str | None = None, *, may_change: bool =
     if engine == "numpy":
         return Program(function)
     if engine in ("numba", None):
-        from glassnet.engines.compiled.plan import Plan
         from glassnet.engines.capture import CapturedProgram
+        from glassnet.engines.compiled.plan import Plan
 
         return CapturedProgram(function, Plan, may_change)
     raise unknown("engine", engine, ENGINES)

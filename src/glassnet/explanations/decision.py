@@ -97,7 +97,9 @@ def chain_rule(seen: Trace, layer: int, neuron: int, source: int) -> ChainRule:
         cost_by_a=float(by_cost[a][neuron]),
         a_by_z=None if np.delete(slopes, neuron).any() else float(slopes[neuron]),
         cost_by_z=float(by_cost[z][neuron]),
-        z_by_weight=float(seen.gradient(weight, of=lambda values: values[z][neuron])[neuron, source]),
+        z_by_weight=float(
+            seen.gradient(weight, of=lambda values: values[z][neuron])[neuron, source]
+        ),
         gradient=float(by_cost[weight][neuron, source]),
     )
 
@@ -120,21 +122,27 @@ def follow(
         raise GlassnetError(f"Give one example, not a batch: the input has shape {np.shape(x)}.")
     classes = None if about.get("predicts") == "values" else class_names(about, len(outputs))
     chosen = int(chosen_classes(outputs[None])[0])
-    goal = target if target is not None else chosen if classes else outputs
+    goal: Any = target if target is not None else chosen if classes else outputs
     seen = trace(network, x, lambda a: find_cost(network)(a, goal))
     gradients, winner = seen.gradients(), int(outputs.argmax())
 
     if weight is None:
         sizes = np.abs(gradients[f"layers.{last}.weight"])
-        weight = (last, *divmod(int(sizes.argmax()), sizes.shape[1]))
+        neuron, source = divmod(int(sizes.argmax()), sizes.shape[1])
+        weight = (last, neuron, source)
     require_whole("The layer", weight[0], 0, last)
-    for what, number, count in zip(("neuron", "input"), weight[1:], network.layers[weight[0]].weight.shape, strict=True):
+    for what, number, count in zip(
+        ("neuron", "input"), weight[1:], network.layers[weight[0]].weight.shape, strict=True
+    ):
         require_whole(f"In layer {weight[0]}, the {what}", number, 0, count - 1)
 
     layers = [
         LayerValues(
             activation_name(layer.activation),
-            *(values[f"layers.{i}.{word}"] for values, word in [(seen, "z"), (seen, "a"), (gradients, "a"), (gradients, "z")]),
+            seen[f"layers.{i}.z"],
+            seen[f"layers.{i}.a"],
+            gradients[f"layers.{i}.a"],
+            gradients[f"layers.{i}.z"],
             float(np.sqrt(np.mean(gradients[f"layers.{i}.weight"].astype(np.float64) ** 2))),
         )
         for i, layer in enumerate(network.layers)
@@ -153,5 +161,6 @@ def follow(
         cost=float(seen["cost"]),
         weighted_sum=weighted_sum(seen, last, winner),
         chain_rule=chain_rule(seen, *weight),
-        influence=seen["input"] * seen.gradient("input", of=lambda t: t[f"layers.{last}.z"][winner]),
+        influence=seen["input"]
+        * seen.gradient("input", of=lambda t: t[f"layers.{last}.z"][winner]),
     )

@@ -62,7 +62,9 @@ def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -
     outputs = outputs_for(model, examples).reshape(len(examples), -1)
     classes = class_names(about, outputs.shape[1])
     if len(classes) != max(2, outputs.shape[1]):
-        raise GlassnetError(f"The data has {len(classes)} classes, but the model {outputs.shape[1]} outputs.")
+        raise GlassnetError(
+            f"The data has {len(classes)} classes, but the model {outputs.shape[1]} outputs."
+        )
     matrix = metrics.confusion_matrix(outputs, examples.targets, len(classes))
     errors = matrix - np.diag(np.diag(matrix))
     pairs = sorted(np.argwhere(errors).tolist(), key=lambda pair: -errors[tuple(pair)])
@@ -77,7 +79,13 @@ def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -
         matrix=matrix,
         confusions=[Confusion(classes[i], classes[j], int(errors[i, j])) for i, j in pairs[:10]],
         mistakes=[
-            Mistake(i, classes[actual[i]], classes[chosen[i]], float(confidence[i]), as_image(examples[i][0], about))
+            Mistake(
+                i,
+                classes[actual[i]],
+                classes[chosen[i]],
+                float(confidence[i]),
+                as_image(examples[i][0], about),
+            )
             for i in worst
         ],
     )

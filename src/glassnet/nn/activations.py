@@ -116,7 +116,18 @@ def _shifted(z: Tensor) -> Tensor:
 
 ACTIVATIONS: dict[str, Activation] = {
     function.__name__: function
-    for function in (identity, step, sigmoid, tanh, relu, leaky_relu, gelu, gelu_tanh, silu, softmax)
+    for function in (
+        identity,
+        step,
+        sigmoid,
+        tanh,
+        relu,
+        leaky_relu,
+        gelu,
+        gelu_tanh,
+        silu,
+        softmax,
+    )
 }
 
 

@@ -1,6 +1,7 @@
 """Layers: many neurons that read the same inputs."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -96,7 +97,7 @@ def check_sizes(sizes: list[int]) -> None:
     """Refuse impossible layer sizes before any memory is taken for them."""
     for size in sizes:
         require_whole("A layer's size", size)
-    count = sum((int(n) + 1) * int(m) for n, m in zip(sizes, sizes[1:], strict=False))
+    count = sum((int(n) + 1) * int(m) for n, m in pairwise(sizes))
     if count > MAX_PARAMETERS:
         raise GlassnetError(
             f"These sizes need {count:,} parameters, and the limit is {MAX_PARAMETERS:,}. "

@@ -39,6 +39,9 @@ class Bar:
     share: float
 
 
+Rows = list[list[str | Bar]]
+
+
 @dataclass
 class Table:
     """A column whose title starts with ">" is aligned to the right."""

@@ -26,7 +26,7 @@ def _style() -> Iterator[None]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 10,
-        "axes.prop_cycle": matplotlib.cycler(color=SERIES),
+        "axes.prop_cycle": matplotlib.rcsetup.cycler("color", SERIES),
         "axes.formatter.use_mathtext": False,
         "legend.frameon": False,
         "image.interpolation": "nearest",
@@ -43,7 +43,9 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> Any:
 
     heights = [figure.size[1] + 0.35 * titled for figure in figures]
     with _style():
-        sheet = Sheet((max(figure.size[0] for figure in figures), sum(heights)), layout="constrained")
+        sheet = Sheet(
+            (max(figure.size[0] for figure in figures), sum(heights)), layout="constrained"
+        )
         panels = sheet.subfigures(len(figures), height_ratios=heights, squeeze=False)[:, 0]
         for figure, panel in zip(figures, panels, strict=True):
             figure.draw(panel)
@@ -97,7 +99,9 @@ def logarithmic(axis: Any) -> None:
     axis.set_minor_formatter("")
 
 
-def gallery(title: str, images: Sequence[Array], captions: Sequence[str], is_signed: bool) -> Figure:
+def gallery(
+    title: str, images: Sequence[Array], captions: Sequence[str], is_signed: bool
+) -> Figure:
     """Small pictures, eight to a row."""
     rows = math.ceil(len(images) / 8)
 

@@ -18,10 +18,19 @@ def someone_is_watching() -> bool:
 
 
 @contextmanager
-def counting(description: str, total: int, shown: bool | None = None, initial: int = 0) -> Iterator[Any]:
+def counting(
+    description: str, total: int, shown: bool | None = None, initial: int = 0
+) -> Iterator[Any]:
     """A bar that goes away when it is done. By default only a terminal or a notebook gets one."""
     hidden = not (someone_is_watching() if shown is None else shown)
-    with tqdm(desc=description, total=total, initial=initial, bar_format=LAYOUT, disable=hidden, leave=False) as bar:
+    with tqdm(
+        desc=description,
+        total=total,
+        initial=initial,
+        bar_format=LAYOUT,
+        disable=hidden,
+        leave=False,
+    ) as bar:
         if hidden:
             yield bar
             return

@@ -13,7 +13,9 @@ TEXT_FORMATS = {"html": html.document}
 def check_report_path(path: PathLike) -> Path:
     path, known = check_writable(path), [*TEXT_FORMATS, *figures.FORMATS]
     if path.suffix[1:].lower() not in known:
-        raise GlassnetError(f"A report's name must end in .{', .'.join(known)}, unlike {path.name}.")
+        raise GlassnetError(
+            f"A report's name must end in .{', .'.join(known)}, unlike {path.name}."
+        )
     return path
 
 

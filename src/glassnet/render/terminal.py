@@ -11,6 +11,7 @@ from glassnet.render.blocks import (
     POSITIVE,
     Bar,
     Code,
+    Figure,
     Heading,
     Page,
     Pixels,
@@ -20,6 +21,7 @@ from glassnet.render.blocks import (
 )
 
 BAR_WIDTH = 12
+SET_APART = Table | Pixels
 TONES = {"plain": "", "strong": "bold", "quiet": "dim"}
 
 
@@ -29,9 +31,10 @@ def print_page(page: Page, console: Console | None = None) -> None:
         console.width = 110
     width, previous = min(console.width, 100), None
     for block in [Heading(page.title), *page.blocks] if page.title else page.blocks:
-        if isinstance(block, Heading | Table | Pixels) or isinstance(previous, Table | Pixels):
-            if previous and isinstance(block, Heading | Text | Code | Table | Pixels):
-                console.print()
+        if isinstance(block, Figure):
+            continue
+        if previous and (isinstance(block, Heading | SET_APART) or isinstance(previous, SET_APART)):
+            console.print()
         match block:
             case Heading(text):
                 console.print(RichText(harmless(text), "bold underline"))
@@ -43,16 +46,16 @@ def print_page(page: Page, console: Console | None = None) -> None:
                 console.print(_table(block, console.options.ascii_only))
             case Pixels():
                 console.print(RichText(_picture(block)), soft_wrap=True)
-            case _:
-                continue
         previous = block
 
 
 def _table(block: Table, ascii_only: bool) -> RichTable:
-    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, show_header=any(block.columns), padding=(0, 1, 0, 0))
+    table = RichTable(
+        box=box.SIMPLE_HEAD, show_edge=False, show_header=any(block.columns), padding=(0, 1, 0, 0)
+    )
     for title in block.columns:
-        justify = "right" if title.startswith(">") else "left"
-        table.add_column(RichText(harmless(title.removeprefix(">"))), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        header, right = RichText(harmless(title.removeprefix(">"))), title.startswith(">")
+        table.add_column(header, justify="right" if right else "left", overflow="fold")
     for index, row in enumerate(block.rows):
         cells = [_bar(x, ascii_only) if isinstance(x, Bar) else RichText(harmless(x)) for x in row]
         table.add_row(*cells, style="bold" if index in block.marked else None)
@@ -63,7 +66,9 @@ def _bar(bar: Bar, ascii_only: bool) -> RichText:
     whole, eighths = divmod(round(min(1, abs(np.nan_to_num(bar.share))) * BAR_WIDTH * 8), 8)
     if bar.share < 0:  # another texture as well as another colour, for output without colour
         return RichText(("-" if ascii_only else "▒") * (whole + (eighths > 3)), NEGATIVE)
-    return RichText("#" * whole if ascii_only else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), POSITIVE)
+    return RichText(
+        "#" * whole if ascii_only else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), POSITIVE
+    )
 
 
 def _picture(block: Pixels) -> str:

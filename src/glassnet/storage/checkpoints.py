@@ -19,7 +19,9 @@ def snapshot(trainer: Trainer) -> tuple[dict[str, Array], dict[str, Any]]:
     if callable(recipe["cost"]):
         recipe["cost"] = "own"
     progress = {
-        "recipe": {key: getattr(value, "item", lambda v=value: v)() for key, value in recipe.items()},
+        "recipe": {
+            key: getattr(value, "item", lambda v=value: v)() for key, value in recipe.items()
+        },
         "history": asdict(trainer.history),
         "position": [position.steps, position.cost_sum, position.seconds],
         "data": trainer.feed.fingerprint(),
@@ -30,10 +32,14 @@ def snapshot(trainer: Trainer) -> tuple[dict[str, Array], dict[str, Any]]:
 def saved_recipe(progress: dict[str, Any], cost: Any = None) -> Recipe:
     name, fields = progress["recipe"]["optimizer"]
     if name not in OPTIMIZERS:
-        raise GlassnetError(f"The run used the optimizer {name}. Define that class before resuming.")
+        raise GlassnetError(
+            f"The run used the optimizer {name}. Define that class before resuming."
+        )
     if progress["recipe"]["cost"] == "own" and cost is None:
         raise GlassnetError("The run used a cost of your own. Pass it in again as `cost`.")
-    rule = OPTIMIZERS[name](**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+    rule = OPTIMIZERS[name](
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+    )
     return Recipe.of(**progress["recipe"] | {"optimizer": rule} | ({"cost": cost} if cost else {}))
 
 

@@ -56,7 +56,7 @@ def describe(model: Module) -> dict[str, Any]:
     """What it takes to build the model again. Code of your own is not stored: its kind is "own"."""
     cost = getattr(model, "cost", None)
     found = {"about": getattr(model, "about", {}), "cost": cost if isinstance(cost, str) else None}
-    parts = model.layers if type(model) is Network else [model]
+    parts: list[Any] = model.layers if type(model) is Network else [model]
     standard = all(
         type(part) in (Layer, Neuron) and find_activation(part.activation) in ACTIVATIONS.values()
         for part in parts
@@ -64,13 +64,18 @@ def describe(model: Module) -> dict[str, Any]:
     if not standard or len(model.parameters()) != 2 * len(parts) or Neuron in map(type, parts[1:]):
         return found | {"kind": "own"}
     layers = [
-        {"activation": activation_name(part.activation), "dropout": float(getattr(part, "dropout", 0))}
+        {
+            "activation": activation_name(part.activation),
+            "dropout": float(getattr(part, "dropout", 0)),
+        }
         for part in parts
     ]
     return found | {"kind": type(model).__name__.lower(), "layers": layers}
 
 
-def build(path: Path, tensors: dict[str, Array], description: dict[str, Any], like: Module | None) -> Module:
+def build(
+    path: Path, tensors: dict[str, Array], description: dict[str, Any], like: Module | None
+) -> Module:
     """The model that a file holds. `like` supplies the structure where the file cannot."""
     weights = {name: array for name, array in tensors.items() if "/" not in name}
     if like is None and description.get("kind") == "own":

@@ -12,14 +12,23 @@ from glassnet.core.tape import Array, DType
 from glassnet.errors import GlassnetError
 from glassnet.files import PathLike, atomic_write
 
-TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "U8": "u1", "BOOL": "?"}
+TYPES = {
+    "F64": "<f8",
+    "F32": "<f4",
+    "F16": "<f2",
+    "I64": "<i8",
+    "I32": "<i4",
+    "U8": "u1",
+    "BOOL": "?",
+}
 
 
 def _dtype(code: str) -> DType | None:
     if code == "BF16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(TYPES[code]) if code in TYPES else None
 
 
@@ -43,7 +52,9 @@ def map_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
     tensors = {}
     for name, entry in header.items():
         if (dtype := _dtype(entry["dtype"])) is None:
-            raise GlassnetError(f"{path} stores {name} as {entry['dtype']}, which is not supported.")
+            raise GlassnetError(
+                f"{path} stores {name} as {entry['dtype']}, which is not supported."
+            )
         start, stop = (8 + length + offset for offset in entry["data_offsets"])
         tensors[name] = data[start:stop].view(dtype).reshape(entry["shape"])
     return tensors, metadata
@@ -52,6 +63,8 @@ def map_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
 def write_tensors(path: PathLike, tensors: dict[str, Array], metadata: dict[str, str]) -> None:
     with atomic_write(path) as draft:
         try:
-            save_file({name: np.asarray(x, order="C") for name, x in tensors.items()}, draft, metadata)
+            save_file(
+                {name: np.asarray(x, order="C") for name, x in tensors.items()}, draft, metadata
+            )
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from error

@@ -52,7 +52,11 @@ class ExampleFeed:
         self.is_classification = is_classification(data, self.examples.targets)
         self.score_name: str | None = "accuracy" if self.is_classification else "r2"
         count, targets, last = len(self.examples), self.examples.targets, last_activation(model)
-        if last in (softmax, sigmoid) and targets.shape == outputs and not 0 <= targets.min() <= targets.max() <= 1:
+        if (
+            last in (softmax, sigmoid)
+            and targets.shape == outputs
+            and not 0 <= targets.min() <= targets.max() <= 1
+        ):
             raise GlassnetError(
                 f"The targets run from {targets.min():g} to {targets.max():g}, but {activation_name(last)} "
                 "outputs stay between 0 and 1. To predict values, make the network with "
@@ -109,7 +113,9 @@ def checked_examples(model: Module, data: Any) -> tuple[Examples, tuple[int, ...
     examples = data.train if isinstance(data, Dataset) else data
     if not isinstance(examples, Examples):
         if not isinstance(data, tuple | list) or len(data) != 2:
-            raise GlassnetError("Data is either the result of load_data or a pair (inputs, targets).")
+            raise GlassnetError(
+                "Data is either the result of load_data or a pair (inputs, targets)."
+            )
         examples = Examples(finite_numbers("input", data[0], model.dtype), np.asarray(data[1]))
     stored, targets = examples.stored, examples.targets
     if stored.ndim == 0 or targets.ndim == 0 or len(stored) != len(targets) or not len(stored):

@@ -16,11 +16,17 @@ PRESETS: dict[str, Settings] = {
         "output": "sigmoid",
         "cost": "quadratic",
         "optimizer": "sgd",
-        "rate": 0.05,
+        "rate": 0.03,
         "batch": 1,
     },
 }
-DIGITS: Settings = {"hidden": [16, 16], "rate": 0.01, "batch": 64, "epochs": 30, "weight_decay": 0.1}
+DIGITS: Settings = {
+    "hidden": [16, 16],
+    "rate": 0.01,
+    "batch": 64,
+    "epochs": 30,
+    "weight_decay": 0.1,
+}
 TOYS: Settings = {"hidden": [16, 16], "rate": 0.03, "batch": 32, "steps": 4000, "validation": 0}
 
 
@@ -34,7 +40,9 @@ def design(data: Dataset, preset: str | None = None, **choices: Any) -> Design:
     """A network and a recipe that suit the data. Your own choices come first, then the preset's."""
     choices = {name: value for name, value in choices.items() if value is not None}
     settings = dict(look_up("preset", preset, PRESETS) if preset else _suited_to(data))
-    if choices.get("optimizer", settings.get("optimizer", "adam")) != settings.get("optimizer", "adam"):
+    if choices.get("optimizer", settings.get("optimizer", "adam")) != settings.get(
+        "optimizer", "adam"
+    ):
         settings = {k: v for k, v in settings.items() if k not in ("rate", "weight_decay")}
     if "epochs" in choices or "steps" in choices:
         settings = {k: v for k, v in settings.items() if k not in ("epochs", "steps")}

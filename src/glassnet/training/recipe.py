@@ -49,7 +49,8 @@ class Recipe:
         for name in settings.keys() - known:
             raise unknown("setting", name, known)
         freeze = settings.get("freeze", ())
-        return cls(**settings | {"freeze": (freeze,) if isinstance(freeze, str) else tuple(freeze)})
+        settings["freeze"] = (freeze,) if isinstance(freeze, str) else tuple(freeze)
+        return cls(**settings)
 
     def __post_init__(self) -> None:
         if self.epochs is not None and self.steps is not None:
@@ -61,9 +62,13 @@ class Recipe:
         limits = {"rate": math.inf, "weight_decay": math.inf, "clip": math.inf, "validation": 1}
         for name, limit in (limits | {"final_share": 1}).items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float | np.number) and 0 <= value < limit):
+            if value is not None and not (
+                isinstance(value, int | float | np.number) and 0 <= value < limit
+            ):
                 below = "" if limit == math.inf else f" and below {limit}"
-                raise GlassnetError(f"{name} must be a number, 0 or more{below}, but it is {value!r}.")
+                raise GlassnetError(
+                    f"{name} must be a number, 0 or more{below}, but it is {value!r}."
+                )
         self.rates(np.zeros(1), 1)  # a misspelt optimizer or schedule is refused now
 
     @property

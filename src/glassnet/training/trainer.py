@@ -47,7 +47,9 @@ class Position:
 class Trainer:
     """Trains a model in place: all at once with `run`, or one batch at a time with `step`."""
 
-    def __init__(self, model: Module, feed: Feed, recipe: Recipe, engine: str | None = None) -> None:
+    def __init__(
+        self, model: Module, feed: Feed, recipe: Recipe, engine: str | None = None
+    ) -> None:
         self.model, self.feed, self.recipe, self.engine = model, feed, recipe, engine
         self.lesson = Lesson(model, feed, find_cost(model, recipe.cost), recipe)
         self.total_steps = recipe.total_steps(feed.steps_per_epoch)
@@ -60,7 +62,9 @@ class Trainer:
             for key in recipe.rule.remembers(name, weights[name].shape)
         }
         self.position = Position(memory)
-        self._working = {name: aligned_zeros(x.shape, x.dtype) for name, x in (weights | memory).items()}
+        self._working = {
+            name: aligned_zeros(x.shape, x.dtype) for name, x in (weights | memory).items()
+        }
         self._slice_steps, self._stopping, self._built_for = 1, False, ""
 
     @property
@@ -114,7 +118,9 @@ class Trainer:
 
     def _programs(self) -> tuple[engines.Program, engines.Program]:
         """Built again if a callback has changed the model's make-up, such as its dropout."""
-        make_up = repr([(n, x) for n, *_, x in self.model.fields() if not isinstance(x, np.ndarray | Module)])
+        make_up = repr(
+            [(n, x) for n, *_, x in self.model.fields() if not isinstance(x, np.ndarray | Module)]
+        )
         if make_up != self._built_for:
             own = has_own_code(self.model, self.lesson.cost, self.recipe.rule)
             self._learn = engines.program(self.lesson.learn, self.engine, may_change=own)
@@ -192,7 +198,11 @@ class Trainer:
         if not taken or (self.steps % self.feed.steps_per_epoch and not self.finished):
             return False
         entries: dict[str, Any] = {f"validation_{k}": v for k, v in self.validate().items()}
-        entries |= {"steps": self.steps, "cost": position.cost_sum / taken, "epoch_seconds": position.seconds}
+        entries |= {
+            "steps": self.steps,
+            "cost": position.cost_sum / taken,
+            "epoch_seconds": position.seconds,
+        }
         for name, value in entries.items():
             getattr(history, name).append(value)
         self.position = Position(position.memory, self.steps)

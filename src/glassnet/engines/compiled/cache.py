@@ -85,7 +85,9 @@ def _linker() -> Any:
 
 @cache
 def _announce() -> None:
-    logging.getLogger("glassnet").warning("Compiling for this computer; later runs reuse the result.")
+    logging.getLogger("glassnet").warning(
+        "Compiling for this computer; later runs reuse the result."
+    )
 
 
 def _compile(source: str, name: str) -> bytes:
@@ -95,7 +97,7 @@ def _compile(source: str, name: str) -> bytes:
     from glassnet.engines.compiled import operations, signals, vectors  # noqa: F401
 
     namespace: dict[str, Any] = {"__name__": __name__, **vectors.VOCABULARY}
-    exec(source, namespace)  # noqa: S102 - generated from fixed words; no user text gets into it
+    exec(source, namespace)
     signature = "void(CPointer(int64), int64, int64)"
     kernel = numba.cfunc(signature, error_model="numpy", forceinline=True)(namespace["kernel"])
     module = binding.parse_assembly(kernel.inspect_llvm())
@@ -111,8 +113,12 @@ def _compile(source: str, name: str) -> bytes:
     passes.add_ipsccp_pass()
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
-    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
-    outside = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
+    passes.run(
+        module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
+    )
+    outside = [
+        f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")
+    ]
     if outside:
         raise RuntimeError(f"A kernel calls {outside}, which only Numba has:\n{source}")
     code: bytes = machine.emit_object(module)

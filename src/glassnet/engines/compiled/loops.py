@@ -10,7 +10,9 @@ from glassnet.engines.compiled.machine import LANES, THREADS, type_name
 from glassnet.engines.compiled.views import Call, View, merge_axes
 
 ONCE, EACH_ROW, EACH_COLUMN = range(3)  # how often a value changes
-WORK_PER_THREAD = 120_000  # steps × elements; below this, handing work over costs more than it saves
+WORK_PER_THREAD = (
+    120_000  # steps × elements; below this, handing work over costs more than it saves
+)
 SLOW_STEPS = {"exp", "log", "tanh", "logistic", "erf", "noise"}
 
 
@@ -58,7 +60,8 @@ def loop_call(
         source=_source(len(lengths) - 1, tuple(operands), tuple(steps), stored),
         arguments=arguments,
         parts=1 if reduces and len(lengths) == 1 else max(1, min(THREADS, work // WORK_PER_THREAD)),
-        in_step=not reduces and all(0 not in own or lengths == [1] for own in strides[len(reads) :]),
+        in_step=not reduces
+        and all(0 not in own or lengths == [1] for own in strides[len(reads) :]),
         is_copy=not steps,
     )
 
@@ -115,7 +118,9 @@ def _source(
             if changes[v] == EACH_ROW and sweep[v] == now and v not in reductions
         ]
         folds = [(v, steps[v - read_count]) for v in reductions if sweep[v] == now + 1]
-        puts = [(i, v) for i, v in outputs if operands[i].changes == EACH_COLUMN and sweep[v] == now]
+        puts = [
+            (i, v) for i, v in outputs if operands[i].changes == EACH_COLUMN and sweep[v] == now
+        ]
         wanted = {step.inputs[0] for _, step in folds} | {v for _, v in puts}
         if not wanted:
             continue
@@ -131,7 +136,11 @@ def _source(
     row += [write(i, v) for i, v in outputs if operands[i].changes != EACH_COLUMN]
 
     names = [f"n{axis}" for axis in range(depth + 1)]
-    names += [f"x{i}{tail}" for i in range(len(operands)) for tail in ["", *(f"_{a}" for a in range(depth + 1))]]
+    names += [
+        f"x{i}{tail}"
+        for i in range(len(operands))
+        for tail in ["", *(f"_{a}" for a in range(depth + 1))]
+    ]
     body = [define(v) for v in values if changes[v] == ONCE]
     if not depth:
         return kernel_source(names, [*body, f"start, stop = share(n0, {LANES}, part, parts)", *row])

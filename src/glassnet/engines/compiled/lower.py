@@ -72,7 +72,9 @@ class Lowered:
         sources = list(dict.fromkeys(x for n in loop.nodes for x in n.inputs if x not in inside))
         number = {node: index for index, node in enumerate([*sources, *loop.nodes])}
         steps = [
-            Step(repr(node.primitive), tuple([number[x] for x in node.inputs]), type_name(node.dtype))
+            Step(
+                repr(node.primitive), tuple([number[x] for x in node.inputs]), type_name(node.dtype)
+            )
             for node in loop.nodes
         ]
         reads = [self._view(node) for node in sources]
@@ -108,7 +110,9 @@ class Lowered:
             return self._reshape(x, node.shape)
         if primitive is layout.update_slice:
             result = self._copy(x)
-            self._copy(more[0], result.sliced(options["slices"], layout.take_slice.shape(x, **options)))
+            self._copy(
+                more[0], result.sliced(options["slices"], layout.take_slice.shape(x, **options))
+            )
             self.calls[-1].is_copy = False  # it fills only a part
             return result
         if primitive is arithmetic.matmul:

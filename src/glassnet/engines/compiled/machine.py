@@ -9,7 +9,8 @@ from glassnet.core.tape import DType
 # These three variables mean here what they mean to Numba.
 CPU: str = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
 FEATURES: str = os.environ.get(
-    "NUMBA_CPU_FEATURES", "" if "NUMBA_CPU_NAME" in os.environ else binding.get_host_cpu_features().flatten()
+    "NUMBA_CPU_FEATURES",
+    "" if "NUMBA_CPU_NAME" in os.environ else binding.get_host_cpu_features().flatten(),
 )
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = max(1, int(os.environ.get("NUMBA_NUM_THREADS") or min(_CORES, 8)))

@@ -103,7 +103,9 @@ class Plan:
         assert call.step and call.step.primitive
         inputs = [self._array(view) for view in call.reads]
         with np.errstate(all="ignore"):
-            self._array(call.writes[0])[...] = call.step.primitive.compute(*inputs, **call.step.options)
+            self._array(call.writes[0])[...] = call.step.primitive.compute(
+                *inputs, **call.step.options
+            )
 
     def source(self) -> str:
         """Every kernel once, and then the order in which they are called."""

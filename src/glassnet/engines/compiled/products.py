@@ -18,7 +18,9 @@ BY_BATCH, BY_ROWS, BY_COLUMNS = range(3)  # how threads share a product
 WORK_PER_THREAD = 100_000  # multiplications
 DEPTH_BLOCK, ROW_BLOCK = 512, 384  # this much of A stays in the second-level cache
 # (rows, vectors) of a tile, with its share of the peak speed
-TILES = {(6, 4): 1.0, (4, 4): 0.95, (8, 2): 0.9, (8, 1): 0.6} if AVX512 else {(6, 2): 1.0, (8, 1): 0.7}
+TILES = (
+    {(6, 4): 1.0, (4, 4): 0.95, (8, 2): 0.9, (8, 1): 0.6} if AVX512 else {(6, 2): 1.0, (8, 1): 0.7}
+)
 DOT_TILE = (4, 4) if AVX512 else (2, 4)
 
 NAMES = (
@@ -114,7 +116,9 @@ def _dot_source(height: int, width: int, kind: str, size: int, b_kind: str, b_si
             f"            for k in range(0, depth, {LANES}):",
             "                count = depth - k",
             *_lines(4, f"prefetch(B{{i}} + k * {b_size} + ahead)", width * (height == 1)),
-            *_lines(4, f"y{{i}} = cast({kind}, load({b_kind}, B{{i}} + k * {b_size}, count))", width),
+            *_lines(
+                4, f"y{{i}} = cast({kind}, load({b_kind}, B{{i}} + k * {b_size}, count))", width
+            ),
             *_lines(4, f"x{{i}} = load({kind}, A + m{{i}} * a_row + k * {size}, count)", height),
             *_lines(4, "s{i}_{j} = multiply_add(x{i}, y{j}, s{i}_{j})", height, width),
             *(
@@ -139,7 +143,10 @@ def _tile_source(
     row_of_b = f"cast({wide}, load({b_wide}, corner + k * b_step, count))"
     pack = {
         "": [],
-        "copied": ["for k in range(steps):", f"    store(panel + k * {row_bytes}, {row_of_b}, {width})"],
+        "copied": [
+            "for k in range(steps):",
+            f"    store(panel + k * {row_bytes}, {row_of_b}, {width})",
+        ],
         "turned": [
             f"for j in range(0, least(count, {width}), {LANES}):",
             f"    for k in range(0, steps, {LANES}):",
@@ -166,9 +173,16 @@ def _tile_source(
             *_lines(5, f"C{{i}} = C + m{{i}} * c_row + n * {size}", height),
             *_lines(5, f"s{{i}} = start_total({wide})", height),
             "                    for k in range(steps):",
-            *_lines(6, f"prefetch(corner + k * b_step + ahead + {{i}} * 64)", (height == 1) * width * b_size // 64),
-            "    " * 6 + f"y = {f'load({wide}, panel + k * {row_bytes}, {width})' if packing else row_of_b}",
-            *_lines(6, f"s{{i}} = multiply_add(repeat({wide}, A{{i}} + k * a_step), y, s{{i}})", height),
+            *_lines(
+                6,
+                "prefetch(corner + k * b_step + ahead + {i} * 64)",
+                (height == 1) * width * b_size // 64,
+            ),
+            "    " * 6
+            + f"y = {f'load({wide}, panel + k * {row_bytes}, {width})' if packing else row_of_b}",
+            *_lines(
+                6, f"s{{i}} = multiply_add(repeat({wide}, A{{i}} + k * a_step), y, s{{i}})", height
+            ),
             "                    if done:",
             *_lines(6, f"s{{i}} = add(s{{i}}, load({wide}, C{{i}}, count))", height),
             *_lines(5, "store(C{i}, s{i}, count)", height),

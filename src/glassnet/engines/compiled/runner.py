@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from glassnet.core.tape import Array
+from glassnet.engines.arrays import aligned_zeros
 from glassnet.engines.compiled.cache import kernel_address
 from glassnet.engines.compiled.machine import THREADS
-from glassnet.engines.arrays import aligned_zeros
 
 # A mailbox holds 0 (empty), 1 (taken) or the address of a call. Mailboxes lie 128 bytes apart,
 # and the leader's own says whether a plan is running.

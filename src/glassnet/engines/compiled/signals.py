@@ -67,7 +67,9 @@ def call(builder: Any, row: Any, part: Any) -> None:
 @word
 def prefetch(builder: Any, address: Any) -> None:
     """Start fetching memory that will be read soon. Any address is harmless."""
-    intrinsic(builder, "prefetch.p0", VOID, _at(builder, address, BYTE), INT32(0), INT32(3), INT32(1))
+    intrinsic(
+        builder, "prefetch.p0", VOID, _at(builder, address, BYTE), INT32(0), INT32(3), INT32(1)
+    )
 
 
 @word

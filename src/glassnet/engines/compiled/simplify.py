@@ -89,7 +89,9 @@ class _Rewriter:
             return self.stretch(self.elementwise(primitive, small, node.options), node.shape)
         return self.step(primitive, *inputs, **node.options)
 
-    def elementwise(self, primitive: Primitive, inputs: list[Node], options: dict[str, Any]) -> Node:
+    def elementwise(
+        self, primitive: Primitive, inputs: list[Node], options: dict[str, Any]
+    ) -> Node:
         numbers = [_literal(x) for x in inputs]
         if None not in numbers:
             with np.errstate(all="ignore"):

@@ -20,9 +20,17 @@ from glassnet.engines.compiled.machine import AVX512, LANES
 F = TypeVar("F", bound=Callable[..., Any])
 BIT, BYTE, INT32, INT64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 ELEMENTS = {
-    **{"float32": ir.FloatType(), "float64": ir.DoubleType(), "float16": ir.HalfType()},
-    **{"int8": BYTE, "uint8": BYTE, "int32": INT32, "uint32": INT32, "int64": INT64},
-    **{"uint16": ir.IntType(16), "bfloat16": ir.IntType(16), "bool": BIT},
+    "float32": ir.FloatType(),
+    "float64": ir.DoubleType(),
+    "float16": ir.HalfType(),
+    "int8": BYTE,
+    "uint8": BYTE,
+    "int32": INT32,
+    "uint32": INT32,
+    "int64": INT64,
+    "uint16": ir.IntType(16),
+    "bfloat16": ir.IntType(16),
+    "bool": BIT,
 }
 
 
@@ -85,7 +93,9 @@ class Lanes:
         return self * -1
 
     def choose(self, yes: Lanes, no: Lanes) -> Lanes:
-        return Lanes(self.builder, self.builder.select(self.value, yes.value, no.value), yes.element)
+        return Lanes(
+            self.builder, self.builder.select(self.value, yes.value, no.value), yes.element
+        )
 
     def convert(self, instruction: str, element: str) -> Lanes:
         target = Vector(element, self.count).llvm
@@ -94,11 +104,15 @@ class Lanes:
     def shuffle(self, other: Lanes, picks: list[int]) -> Lanes:
         """Pick lanes by number from the two vectors laid end to end."""
         order = ir.VectorType(INT32, len(picks))(picks)
-        return Lanes(self.builder, self.builder.shuffle_vector(self.value, other.value, order), self.element)
+        return Lanes(
+            self.builder, self.builder.shuffle_vector(self.value, other.value, order), self.element
+        )
 
     def call(self, name: str, *others: Lanes) -> Lanes:
         values = [x.value for x in (self, *others)]
-        result = intrinsic(self.builder, f"{name}.{_suffix(self.value.type)}", self.value.type, *values)
+        result = intrinsic(
+            self.builder, f"{name}.{_suffix(self.value.type)}", self.value.type, *values
+        )
         return Lanes(self.builder, result, self.element)
 
 
@@ -172,7 +186,7 @@ def first_lanes(builder: Any, count: Any, lanes: int) -> Lanes:
     """True in the first `count` lanes."""
     numbers = Lanes(builder, ir.VectorType(INT32, lanes)(list(range(lanes))), "int32")
     limit = builder.trunc(least(builder, count, INT64(lanes)), INT32)
-    return numbers < spread(builder, limit, "int32", lanes)  # type: ignore[no-any-return]
+    return numbers < spread(builder, limit, "int32", lanes)
 
 
 def _in_memory(kind: Vector) -> Vector:
@@ -248,7 +262,9 @@ def _spaced(builder: Any, address: Any, stride: Any, vector: Any) -> Any:
 def load_spaced(builder: Any, kind: Vector, address: Any, count: Any, stride: Any) -> Lanes:
     vector, mask = _in_memory(kind).llvm, first_lanes(builder, count, kind.lanes).value
     pointers = _spaced(builder, address, stride, vector)
-    return _from_memory(builder, _masked(builder, "gather", vector, pointers, mask, vector(None)), kind)
+    return _from_memory(
+        builder, _masked(builder, "gather", vector, pointers, mask, vector(None)), kind
+    )
 
 
 @word

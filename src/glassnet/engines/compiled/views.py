@@ -61,7 +61,9 @@ class View:
 
     def stretched(self, shape: Shape) -> View:
         """Broadcasting: a stride of 0 reads the same numbers again and again."""
-        strides = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        strides = [
+            0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)
+        ]
         padded = ([0] * len(shape) + strides)[len(strides) :]
         return View(self.buffer, shape, tuple(padded), self.dtype, self.offset)
 

@@ -7,7 +7,19 @@ import numpy as np
 from glassnet.core.tape import Array
 from glassnet.explanations.decision import Decision
 from glassnet.render import figures
-from glassnet.render.blocks import Bar, Block, Code, Figure, Heading, Page, Pixels, Table, Text, bars, number
+from glassnet.render.blocks import (
+    Block,
+    Code,
+    Figure,
+    Heading,
+    Page,
+    Pixels,
+    Rows,
+    Table,
+    Text,
+    bars,
+    number,
+)
 from glassnet.render.pages.layout import page
 
 MOST_ROWS = 16
@@ -19,14 +31,20 @@ def _(decision: Decision) -> Page:
     blocks += [Text(_verdict(decision), "strong"), _flow(decision)]
     for index in range(len(decision.layers)):
         blocks += _layer(decision, index)
-    return Page("How the network decides", [*blocks, *_weighted_sum(decision), *_backward(decision)])
+    return Page(
+        "How the network decides", [*blocks, *_weighted_sum(decision), *_backward(decision)]
+    )
 
 
 def _verdict(decision: Decision) -> str:
     outputs = decision.layers[-1].a
     if decision.label is None:
         return f"The network's output is {', '.join(map(number, outputs[:MOST_ROWS]))}."
-    sure = f"probability {outputs.max():.2%}" if decision.are_probabilities else f"activation {outputs.max():.3f}"
+    sure = (
+        f"probability {outputs.max():.2%}"
+        if decision.are_probabilities
+        else f"activation {outputs.max():.3f}"
+    )
     verdict = f"The network says {decision.label}, with {sure}."
     if not decision.target_was_given:
         return verdict
@@ -39,37 +57,67 @@ def _largest(values: Array, count: int = MOST_ROWS) -> list[int]:
 
 def _neuron_names(decision: Decision, index: int) -> list[str]:
     count, last = len(decision.layers[index].a), index == len(decision.layers) - 1
-    return decision.classes if last and decision.classes and count > 1 else [str(n) for n in range(count)]
+    return (
+        decision.classes
+        if last and decision.classes and count > 1
+        else [str(n) for n in range(count)]
+    )
 
 
 def _layer(decision: Decision, index: int) -> list[Block]:
     layer, last = decision.layers[index], index == len(decision.layers) - 1
     shown, names = sorted(_largest(layer.a)), _neuron_names(decision, index)
     kind = "probability" if last and decision.are_probabilities else "a"
-    rows: list[list[str | Bar]] = [
-        [names[n], number(layer.z[n]), number(layer.a[n]), bar, number(layer.a_gradient[n]), number(layer.z_gradient[n])]
+    rows: Rows = [
+        [
+            names[n],
+            number(layer.z[n]),
+            number(layer.a[n]),
+            bar,
+            number(layer.a_gradient[n]),
+            number(layer.z_gradient[n]),
+        ]
         for n, bar in zip(shown, bars(layer.a[shown]), strict=True)
     ]
-    columns = [">class" if last and decision.classes else ">neuron", ">z", f">{kind}", "", ">∂C/∂a", ">∂C/∂z"]
+    columns = [
+        ">class" if last and decision.classes else ">neuron",
+        ">z",
+        f">{kind}",
+        "",
+        ">∂C/∂a",
+        ">∂C/∂z",
+    ]
     marked = [row for row, n in enumerate(shown) if last and n == layer.a.argmax()]
     blocks: list[Block] = [
-        Heading(f"Layer {index}: z = W·{'a' if index else 'x'} + b, then a = {layer.activation}(z)"),
+        Heading(
+            f"Layer {index}: z = W·{'a' if index else 'x'} + b, then a = {layer.activation}(z)"
+        ),
         Table(columns, rows, marked),
     ]
     if len(shown) < len(layer.a):
-        blocks.append(Text(f"These are the {len(shown)} most active of {len(layer.a)} neurons.", "quiet"))
+        blocks.append(
+            Text(f"These are the {len(shown)} most active of {len(layer.a)} neurons.", "quiet")
+        )
     return blocks
 
 
 def _weighted_sum(decision: Decision) -> list[Block]:
     terms = decision.weighted_sum
     shown = _largest(terms.products, 6)
-    rows: list[list[str | Bar]] = [
-        [f"{'neuron' if terms.layer else 'input'} {i}", number(terms.weights[i]), number(terms.inputs[i]), number(terms.products[i]), bar]
+    rows: Rows = [
+        [
+            f"{'neuron' if terms.layer else 'input'} {i}",
+            number(terms.weights[i]),
+            number(terms.inputs[i]),
+            number(terms.products[i]),
+            bar,
+        ]
         for i, bar in zip(shown, bars(terms.products[shown]), strict=True)
     ]
     if others := len(terms.products) - len(shown):
-        rows.append([f"{others} others", "", "", number(np.delete(terms.products, shown).sum()), ""])
+        rows.append(
+            [f"{others} others", "", "", number(np.delete(terms.products, shown).sum()), ""]
+        )
     rows += [["bias", "", "", number(terms.bias), ""], ["z", "", "", number(terms.z), ""]]
     name = _neuron_names(decision, terms.layer)[terms.neuron]
     return [
@@ -80,14 +128,23 @@ def _weighted_sum(decision: Decision) -> list[Block]:
 
 def _backward(decision: Decision) -> list[Block]:
     rule, sizes = decision.chain_rule, [layer.weight_gradient_size for layer in decision.layers]
-    against = f"the right answer, {decision.target}," if decision.target_was_given else "its own answer,"
+    against = (
+        f"the right answer, {decision.target}," if decision.target_was_given else "its own answer,"
+    )
     against = against if decision.classes else "the target"
     if rule.a_by_z is None:
         formula, factors = "∂C/∂z · ∂z/∂w", [rule.cost_by_z, rule.z_by_weight]
     else:
         formula, factors = "∂C/∂a · ∂a/∂z · ∂z/∂w", [rule.cost_by_a, rule.a_by_z, rule.z_by_weight]
-    move = "leaves this weight alone" if rule.gradient == 0 else f"{'lowers' if rule.gradient > 0 else 'raises'} this weight"
-    rows = [[str(i), number(size), bar] for i, (size, bar) in enumerate(zip(sizes, bars(sizes), strict=True))]
+    move = (
+        "leaves this weight alone"
+        if rule.gradient == 0
+        else f"{'lowers' if rule.gradient > 0 else 'raises'} this weight"
+    )
+    rows: Rows = [
+        [str(i), number(size), bar]
+        for i, (size, bar) in enumerate(zip(sizes, bars(sizes), strict=True))
+    ]
     return [
         Heading("And back: the gradients"),
         Text(
@@ -95,7 +152,9 @@ def _backward(decision: Decision) -> list[Block]:
             "rises with each number. They were found from the last layer to the first."
         ),
         Table([">layer", ">typical ∂C/∂w", ""], rows[::-1]),
-        Text(f"The chain rule for the weight from input {rule.input} to neuron {rule.neuron} of layer {rule.layer}, w = {number(rule.weight)}:"),
+        Text(
+            f"The chain rule for the weight from input {rule.input} to neuron {rule.neuron} of layer {rule.layer}, w = {number(rule.weight)}:"
+        ),
         Code(f"∂C/∂w = {formula} = {' · '.join(map(number, factors))} = {number(rule.gradient)}"),
         Text(f"Gradient descent steps against the gradient, so it {move}."),
     ]
@@ -108,7 +167,9 @@ def _flow(decision: Decision) -> Figure:
         forward, backward = figure.subplots(2, 1 + len(shown), squeeze=False)
         if decision.image is None:
             inputs = sorted(_largest(decision.influence))
-            names = [decision.input_names[i][:20] if decision.input_names else str(i) for i in inputs]
+            names = [
+                decision.input_names[i][:20] if decision.input_names else str(i) for i in inputs
+            ]
             figures.signed_bars(forward[0], decision.input[inputs], names)
             figures.signed_bars(backward[0], decision.influence[inputs], names)
         else:
@@ -124,4 +185,6 @@ def _flow(decision: Decision) -> Figure:
             backward[column].set_title(f"layer {index}: ∂C/∂z")
             backward[column].ticklabel_format(axis="x", scilimits=(-2, 3))
 
-    return Figure("Activations on the way forward (top), and gradients on the way back", draw, (9, 6))
+    return Figure(
+        "Activations on the way forward (top), and gradients on the way back", draw, (9, 6)
+    )

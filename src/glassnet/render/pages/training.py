@@ -15,6 +15,7 @@ from glassnet.render.blocks import (
     Figure,
     Heading,
     Page,
+    Rows,
     Table,
     Text,
     bars,
@@ -31,14 +32,24 @@ MOST_CLASSES_DRAWN = 40
 @page.register
 def _(history: History) -> Page:
     columns = {">cost": history.cost, ">validation cost": history.validation_cost}
-    columns |= {">validation accuracy": history.validation_accuracy, ">validation R²": history.validation_r2}
+    columns |= {
+        ">validation accuracy": history.validation_accuracy,
+        ">validation R²": history.validation_r2,
+    }
     columns = {title: values for title, values in columns.items() if values}
-    epochs = np.unique(np.linspace(0, len(history.cost) - 1, min(6, len(history.cost))).round()).astype(int)
+    epochs = np.unique(
+        np.linspace(0, len(history.cost) - 1, min(6, len(history.cost))).round()
+    ).astype(int)
     rows = [
-        [str(i + 1), *(f"{v[i]:.2%}" if "accuracy" in t else number(v[i]) for t, v in columns.items())]
+        [
+            str(i + 1),
+            *(f"{v[i]:.2%}" if "accuracy" in t else number(v[i]) for t, v in columns.items()),
+        ]
         for i in epochs
     ]
-    blocks: list[Block] = [Table([">epoch", *columns], rows), learning_curves(history)] if rows else []
+    blocks: list[Block] = (
+        [Table([">epoch", *columns], rows), learning_curves(history)] if rows else []
+    )
     if history.interrupted:
         blocks.append(Text("Stopped early. The model keeps what it had learnt by then.", "strong"))
     return Page("", blocks)
@@ -49,10 +60,15 @@ def learning_curves(history: History, by_step: bool = False) -> Figure:
     times = history.steps if by_step else range(1, len(history.cost) + 1)
 
     def draw(figure: Any) -> None:
-        panels, dots = figure.subplots(1, 1 + bool(scores), squeeze=False)[0], "." if len(times) < 40 else ""
+        panels, dots = (
+            figure.subplots(1, 1 + bool(scores), squeeze=False)[0],
+            "." if len(times) < 40 else "",
+        )
         panels[0].plot(times, history.cost, marker=dots, label="training")
         if history.validation_cost:
-            panels[0].plot(times, history.validation_cost, marker=dots, linestyle="--", label="validation")
+            panels[0].plot(
+                times, history.validation_cost, marker=dots, linestyle="--", label="validation"
+            )
         panels[0].set_ylabel("cost")
         panels[0].legend()
         if scores:
@@ -74,9 +90,11 @@ def _(result: Evaluation) -> Page:
         )
         return Page("", [Text(summary, "strong"), _scatter(result)])
     right = round(result.accuracy * result.examples)
-    blocks: list[Block] = [Text(f"Test accuracy: {result.accuracy:.2%} ({right:,} of {result.examples:,})", "strong")]
+    blocks: list[Block] = [
+        Text(f"Test accuracy: {result.accuracy:.2%} ({right:,} of {result.examples:,})", "strong")
+    ]
     if pairs := result.confusions[:5]:
-        rows = [
+        rows: Rows = [
             [f"{pair.actual} taken for {pair.predicted}", str(pair.count), bar]
             for pair, bar in zip(pairs, bars([pair.count for pair in pairs]), strict=True)
         ]
@@ -106,7 +124,9 @@ def _confusion_matrix(result: Evaluation) -> Figure:
     def draw(figure: Any) -> None:
         axes, right = figure.subplots(), np.eye(len(names), dtype=bool)
         # Mistakes get a scale of their own, or the diagonal would drown them.
-        shades = np.where(right, 0.5 * matrix / matrix.max(), -matrix / max(5, matrix[~right].max()))
+        shades = np.where(
+            right, 0.5 * matrix / matrix.max(), -matrix / max(5, matrix[~right].max())
+        )
         figures.signed(axes, shades, 1.2)
         for (row, column), count in np.ndenumerate(matrix):
             if count and len(names) <= 20:
@@ -124,13 +144,27 @@ def describe_settings(settings: dict[str, Any]) -> list[Block]:
     s = settings
     sizes, curves = "-".join(map(str, s["sizes"])), s["activations"]
     curves = f"{curves[0]}, then {curves[-1]}" if len(set(curves)) > 1 else curves[0]
-    extras = [f"{name.replace('_', ' ')} {s[name]:g}" for name in ("weight_decay", "dropout", "clip") if s[name]]
-    recipe = [f"{s['cost']} cost", f"{s['optimizer']} at rate {s['rate']:g} ({s['schedule']})", *extras]
+    extras = [
+        f"{name.replace('_', ' ')} {s[name]:g}"
+        for name in ("weight_decay", "dropout", "clip")
+        if s[name]
+    ]
+    recipe = [
+        f"{s['cost']} cost",
+        f"{s['optimizer']} at rate {s['rate']:g} ({s['schedule']})",
+        *extras,
+    ]
     rows = [
-        ["Data", f"{s['data']}: {s['training']:,} to learn from, {s['validation']:,} to validate, {s['test']:,} to test"],
+        [
+            "Data",
+            f"{s['data']}: {s['training']:,} to learn from, {s['validation']:,} to validate, {s['test']:,} to test",
+        ],
         ["Network", f"{sizes} ({curves}), {s['parameters']:,} parameters"],
         ["Recipe", ", ".join(recipe)],
-        ["", f"{s['epochs']:,} epochs in batches of {s['batch']:,}, seed {s['seed']}, {s['engine']} engine"],
+        [
+            "",
+            f"{s['epochs']:,} epochs in batches of {s['batch']:,}, seed {s['seed']}, {s['engine']} engine",
+        ],
     ]
     return [Table(["", ""], rows)]
 
@@ -142,8 +176,12 @@ def describe_outcome(fitted: Fitted) -> list[Block]:
         blocks += [Heading("Result"), *page(fitted.evaluation).blocks]
     images = as_image(fitted.model.layers[0].weight[:MOST_WEIGHT_IMAGES], fitted.model.about)
     if images is not None:
-        title = "Each first-layer neuron's weights: ink on blue excites it, ink on orange holds it back"
-        blocks.append(figures.gallery(title, list(images), [f"neuron {i}" for i in range(len(images))], True))
+        title = (
+            "Each first-layer neuron's weights: ink on blue excites it, ink on orange holds it back"
+        )
+        blocks.append(
+            figures.gallery(title, list(images), [f"neuron {i}" for i in range(len(images))], True)
+        )
     return blocks
 
 
