@@ -11,6 +11,9 @@ import glassnet as gn
 from glassnet import engines
 from glassnet.core.gradients import backpropagate
 from glassnet.core.tape import Tape, active_tape, using
+from glassnet.language.tokens import learn_tokenizer
+from glassnet.storage.families import gpt2, llama
+from glassnet.storage.pretrained import new_transformer
 
 
 def value_and_gradients(function, tensors):
@@ -129,3 +132,19 @@ def operation(name, dtype):
     function, *shapes = OPERATIONS[name]
     rng = np.random.default_rng(0)
     return function, *(np.asarray(rng.normal(size=shape), dtype) for shape in shapes)
+
+
+TEXT = "Was the bank flooded? The river rose, and the bank was flooded. Grüße aus Łódź!\n" * 40
+
+
+def tiny_model(family="llama", tokens="bpe", context=48, **config):
+    """A language model with large random weights, so that every part of it matters."""
+    tokenizer = learn_tokenizer(TEXT, tokens, 300)
+    base = (gpt2 if family == "gpt2" else llama).new_config(len(tokenizer), context, 32, 2, 4, 48)
+    kinds = {
+        "bert": {"architectures": ["BertForMaskedLM"]},
+        "qwen3": {"head_dim": 6, "num_key_value_heads": 2},
+    }
+    return new_transformer(
+        base | {"model_type": family} | kinds.get(family, {}) | config, tokenizer, 0, 0.3
+    )

@@ -1,6 +1,8 @@
+from . import lm as lm
 from .api.display import figures as figures
 from .api.display import report as report
 from .api.display import show as show
+from .api.language import generate as generate
 from .api.networks import evaluate as evaluate
 from .api.networks import explain as explain
 from .api.storing import load as load
@@ -31,6 +33,7 @@ from .data.sources import load_data as load_data
 from .errors import GlassnetError as GlassnetError
 from .models.network import Network as Network
 from .models.neuron import Neuron as Neuron
+from .models.transformer import Transformer as Transformer
 from .nn.activations import gelu as gelu
 from .nn.activations import identity as identity
 from .nn.activations import leaky_relu as leaky_relu
@@ -49,6 +52,7 @@ from .training.history import History as History
 from .training.optimizers import AdamW as AdamW
 from .training.optimizers import GradientDescent as GradientDescent
 from .training.optimizers import Momentum as Momentum
+from .training.optimizers import Muon as Muon
 from .training.optimizers import Optimizer as Optimizer
 from .training.recipe import Recipe as Recipe
 from .training.trainer import DivergedError as DivergedError

@@ -7,16 +7,22 @@ from glassnet.api.training import start
 from glassnet.core.module import Module
 from glassnet.errors import GlassnetError
 from glassnet.files import PathLike
+from glassnet.models.transformer import Transformer
 from glassnet.nn.costs import Cost
-from glassnet.storage import checkpoints, networks
+from glassnet.storage import checkpoints, networks, pretrained
 from glassnet.training.trainer import Trainer
 
 
 def save(model: Module | Trainer, path: PathLike) -> None:
-    """Save a model, or a trainer with its place in the run. An old file stays whole until then."""
+    """Save a model, or a trainer with its place in the run. An old file stays whole until then.
+
+    A language model is saved as a Hugging Face folder.
+    """
     if isinstance(model, Trainer):
         tensors, progress = checkpoints.snapshot(model)
         networks.write_described(path, tensors, networks.describe(model.model) | {"run": progress})
+    elif isinstance(model, Transformer):
+        pretrained.save_transformer(model, path)
     elif isinstance(model, Module):
         networks.write_described(path, model.parameters(), networks.describe(model))
     else:
@@ -25,10 +31,18 @@ def save(model: Module | Trainer, path: PathLike) -> None:
         )
 
 
-def load(source: PathLike, *, like: Module | None = None) -> Any:
-    """A saved model. If it has layers or activations of your own, pass one `like` it."""
+def load(source: PathLike, *, like: Module | None = None, precision: str | None = None) -> Any:
+    """A network from its file, or a language model from a folder, a hub name or a short name.
+
+    If a network has layers or activations of your own, pass one `like` it. A language model's
+    `precision` may be "float32" or "int8"; by default its weights stay as they were stored.
+    """
     path = Path(source).expanduser()
-    return networks.build(path, *networks.read_described(path), like)
+    if path.is_file() or (path.suffix == ".safetensors" and not path.is_dir()):
+        if precision:
+            raise GlassnetError("Only a language model has a choice of precision.")
+        return networks.build(path, *networks.read_described(path), like)
+    return pretrained.load_transformer(source, precision)
 
 
 def resume(

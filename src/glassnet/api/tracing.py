@@ -2,9 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from glassnet.core import trace as core
 from glassnet.core.names import Edits, Patterns
+from glassnet.core.tape import Array
+from glassnet.errors import GlassnetError
+from glassnet.explanations.stages import predicting_position
+from glassnet.explanations.words import tokenizer_of
+from glassnet.language.watching import padded, watch_text
 from glassnet.models.network import find_cost
+from glassnet.models.transformer import Transformer
 from glassnet.nn.costs import Cost
 
 
@@ -17,6 +25,7 @@ def trace(
     record: Patterns | None = None,
     edit: Edits | None = None,
     gradients: bool = False,
+    engine: str | None = None,
 ) -> core.Trace:
     """Run a model, or any function of a tensor, and get its values and gradients by name.
 
@@ -24,11 +33,43 @@ def trace(
     to a function of that value, or to its replacement. A `target` adds the "cost". With a narrow
     `record` and no target, pass `gradients=True` if you will ask for any.
 
+    A language model takes a text, a list of texts or token ids. Its target is the next token (or
+    the one for its mask), or one id for each position. Runs that need no gradients may be compiled.
+
     >>> from glassnet import Neuron
     >>> t = trace(Neuron([0.5, -0.4], bias=0.1), [1, 0], target=1)
     >>> print(f"{t['z']:.1f} {t['a']:.6f} {t['cost']:.6f} {t.gradient('bias'):.6f}")
     0.6 0.645656 0.125559 -0.162137
     """
     measure = find_cost(model, cost)
+    if isinstance(model, Transformer):
+        is_batch = (
+            isinstance(x, list | tuple) and len(x) > 0 and all(isinstance(text, str) for text in x)
+        )
+        ids, lengths = padded(model, x) if is_batch else (model.ids(x), None)
+        judge = None if target is None else _text_cost(model, ids, lengths, target, measure)
+        padding = {} if lengths is None else {"lengths": lengths}
+        return watch_text(
+            model, ids, record, edit, cost=judge, gradients=gradients, engine=engine, **padding
+        )
     of_output = None if target is None else lambda output: measure(output, target)
     return core.trace(model, x, of_output, record, edit, gradients)
+
+
+def _text_cost(
+    model: Transformer, ids: Array, lengths: Array | None, target: Any, measure: Cost
+) -> core.Cost:
+    if isinstance(target, str):
+        pieces = tokenizer_of(model).tokens(target, special=False)
+        if len(pieces) != 1:
+            raise GlassnetError(
+                f"The target must be one token, but it is {[x.text for x in pieces]}."
+            )
+        target = pieces[0].id
+    if np.ndim(target) == 0 and ids.ndim == 1:
+        return lambda logits: measure(logits[predicting_position(model, ids)], target)
+    if lengths is not None:
+        raise GlassnetError(
+            "With a target, trace one text at a time, or a batch of ids of equal length."
+        )
+    return lambda logits: measure(logits, target)

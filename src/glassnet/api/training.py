@@ -12,6 +12,7 @@ from glassnet.engines import DEFAULT_ENGINE
 from glassnet.errors import GlassnetError
 from glassnet.explanations.fitted import Fitted
 from glassnet.models.network import Network
+from glassnet.models.transformer import Transformer
 from glassnet.nn.activations import activation_name
 from glassnet.render.progress import progress_bar
 from glassnet.training.feeds import ExampleFeed
@@ -37,6 +38,10 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
     if not isinstance(model, Module):
         raise GlassnetError(
             f"The model comes first, and then the data; got a {type(model).__name__}."
+        )
+    if isinstance(model, Transformer):
+        raise GlassnetError(
+            "To train a language model on a text, use gn.lm.train(file, start_from=model)."
         )
     feed = ExampleFeed(model, data, recipe)
     run = Trainer(model, feed, recipe, engine)

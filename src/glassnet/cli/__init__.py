@@ -3,11 +3,11 @@
 import io
 import sys
 
-from glassnet.cli import networks
+from glassnet.cli import language, networks, writing
 from glassnet.cli.shared import app, fail
 from glassnet.errors import GlassnetError
 
-__all__ = ["main", "networks"]
+__all__ = ["language", "main", "networks", "writing"]
 
 
 def main() -> None:

@@ -125,13 +125,16 @@ def command_line(*words: object) -> str:
     return f"{os.environ.get('GLASSNET_COMMAND', 'glassnet')} {quoted}"
 
 
-def whole_numbers(what: str, text: str, example: str) -> list[int]:
+def numbers(what: str, text: str, example: str, kind: Any = float) -> list[Any]:
     try:
-        return [int(part) for part in text.replace(",", " ").split()]
+        return [kind(part) for part in text.replace(",", " ").split()]
     except ValueError:
-        raise GlassnetError(
-            f"{what} takes whole numbers, such as {example}, not {text!r}."
-        ) from None
+        sort = "whole numbers" if kind is int else "numbers"
+        raise GlassnetError(f"{what} takes {sort}, such as {example}, not {text!r}.") from None
+
+
+def whole_numbers(what: str, text: str, example: str) -> list[int]:
+    return numbers(what, text, example, int)
 
 
 def free_name(wanted: Path) -> Path:
@@ -142,6 +145,6 @@ def free_name(wanted: Path) -> Path:
     return path
 
 
-def refuse_to_overwrite(out: Path | None, overwrite: bool) -> None:
+def refuse_to_overwrite(out: Path | None, overwrite: bool, cure: str = "--overwrite") -> None:
     if out and out.exists() and not overwrite:
-        raise GlassnetError(f"{out} already exists. Choose another --out, or add --overwrite.")
+        raise GlassnetError(f"{out} already exists. Choose another --out, or add {cure}.")

@@ -34,6 +34,7 @@ class Module:
     """
 
     dtype: DType = FLOAT32
+    end_axes = ("input", "output")  # what the last axes of its input and its output run over
     _path: str | None = None  # set only on the copy that runs
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
@@ -110,13 +111,19 @@ class Module:
         running: Self = bind("", self)
         return running
 
+    def with_parameters(self, arrays: dict[str, Array]) -> Self:
+        """A copy that has these arrays, and shares the rest with the original."""
+        shared = [value for *_, value in self.fields() if not isinstance(value, Module)]
+        twin = copy.deepcopy(self, {id(value): value for value in shared})
+        twin.set_parameters(arrays)
+        return twin
+
     def astype(self, dtype: DTypeLike) -> Self:
         """A copy that holds its parameters, and calculates, in float32 or float64."""
-        twin = copy.deepcopy(self, {id(array): array for array in self.parameters().values()})
-        inner = [value for *_, value in twin.fields() if isinstance(value, Module)]
-        for part in [*inner, twin]:
-            part.dtype = precision(dtype)
-        twin.set_parameters({name: x.astype(dtype) for name, x in self.parameters().items()})
+        wide = precision(dtype)
+        twin = self.with_parameters({name: x.astype(wide) for name, x in self.parameters().items()})
+        for _, owner, _, _ in list(twin.fields()):
+            owner.dtype = wide
         return twin
 
 

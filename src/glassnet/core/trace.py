@@ -123,10 +123,11 @@ def run_watched(model: Any, watch: Watch, x: Operand, *more: Any, **options: Any
         axes = "output input" if array.ndim == 2 else "unit" if array.ndim == 1 else ""
         return watch.see(name, Tensor.of(array.copy() if snapshot else array), axes)
 
+    first, last = getattr(model, "end_axes", Module.end_axes)
     with using(active_watch, watch):
-        x = named("input", (model if isinstance(model, Module) else Module()).accept(x), "input")
+        x = named("input", (model if isinstance(model, Module) else Module()).accept(x), first)
         running = model.bound(parameter) if isinstance(model, Module) else model
-        return named("output", running(x, *more, **options), "output")
+        return named("output", running(x, *more, **options), last)
 
 
 def trace(

@@ -18,15 +18,15 @@ PLANS_KEPT = 8
 class Extent(int):
     """The length of a `Prefix`. It counts as the greatest possible length until the plan runs."""
 
-    argument: str
+    axis: str
 
-    def __new__(cls, capacity: int, argument: str) -> Self:
+    def __new__(cls, capacity: int, axis: str) -> Self:
         extent = super().__new__(cls, capacity)
-        extent.argument = argument
+        extent.axis = axis
         return extent
 
     def __repr__(self) -> str:
-        return f"len({self.argument})"
+        return f"<{self.axis}>"
 
 
 @dataclass
@@ -43,7 +43,7 @@ def capture(function: Function, arguments: Arguments) -> Graph | None:
     nodes = {}
     for name, value in arguments.items():
         if isinstance(value, Prefix):
-            shape = (Extent(len(value.array), name), *value.array.shape[1:])
+            shape = (Extent(len(value.array), value.axis), *value.array.shape[1:])
             nodes[name] = Node(shape, value.array.dtype)
         else:
             nodes[name] = Node(value.shape, value.dtype)
@@ -73,6 +73,12 @@ def same_graph(first: Graph | None, second: Graph | None) -> bool:
             return False
         twin[a] = b
     return all(map(same, first.results.values(), second.results.values()))
+
+
+def make_up(model: Module) -> str:
+    """A model's settings, such as its activations. A plan holds only while these stay the same."""
+    settings = [(n, x) for n, *_, x in model.fields() if not isinstance(x, np.ndarray)]
+    return repr([(name, type(x) if isinstance(x, Module) else x) for name, x in settings])
 
 
 def has_own_code(*parts: Any) -> bool:

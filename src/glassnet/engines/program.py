@@ -10,10 +10,14 @@ from glassnet.core.tensor import Tensor
 
 
 class Prefix(NamedTuple):
-    """An argument that is the first `length` rows of `array`. One plan serves every length."""
+    """An argument that is the first `length` rows of `array`. One plan serves every length.
+
+    Arguments with the same `axis` name have the same length.
+    """
 
     array: Array
     length: int
+    axis: str = "length"
 
 
 Arguments = Mapping[str, Array | Prefix]

@@ -88,6 +88,20 @@ def bars(values: Any, largest: float | None = None) -> list[Bar]:
     return [Bar(float(value) / scale) for value in values]
 
 
+def vector(values: Any, count: int = 6) -> str:
+    """The first few numbers, lined up."""
+    return " ".join(f"{value:6.3f}" for value in values[:count]) + " …" * (len(values) > count)
+
+
+def shown(token: str) -> str:
+    """A token with its spaces and line breaks made visible."""
+    return harmless(token.replace(" ", "·").replace("\n", "\\n").replace("\t", "\\t"))
+
+
+def notes(texts: Sequence[str]) -> list[Block]:
+    return [Text(f"Note: {text}", "strong") for text in texts]
+
+
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

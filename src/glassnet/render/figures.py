@@ -26,7 +26,7 @@ def _style() -> Iterator[None]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 10,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler("color", SERIES),
+        "axes.prop_cycle": f"cycler(color={SERIES})",
         "axes.formatter.use_mathtext": False,
         "legend.frameon": False,
         "image.interpolation": "nearest",

@@ -13,6 +13,9 @@ from glassnet.training.trainer import Callback, Trainer
 LAYOUT = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"
 
 
+above_the_bar = tqdm.external_write_mode  # a `with` block in which printing leaves the bar whole
+
+
 def someone_is_watching() -> bool:
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 

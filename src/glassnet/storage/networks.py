@@ -14,7 +14,7 @@ from glassnet.models.network import Network
 from glassnet.models.neuron import Neuron
 from glassnet.nn.activations import ACTIVATIONS, activation_name, find_activation
 from glassnet.nn.layers import Layer
-from glassnet.storage.tensors import map_tensors, write_tensors
+from glassnet.storage.tensors import open_tensors, write_tensors
 
 FORMAT = 1
 
@@ -25,13 +25,13 @@ def write_described(path: PathLike, tensors: dict[str, Array], description: dict
 
 
 def read_described(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
-    mapped, metadata = map_tensors(path)
+    stored, metadata = open_tensors(path)
     if "glassnet" not in metadata:
         raise GlassnetError(
             f"{path} is a safetensors file, but not one that glassnet saved. "
             "To load a language model, give its folder."
         )
-    tensors = {name: array.copy() for name, array in mapped.items()}  # so that the file is let go
+    tensors = {name: x.mapped.copy() for name, x in stored.items()}  # so that the file is let go
     try:
         description = json.loads(metadata["glassnet"])
         newer = description["format"] > FORMAT
@@ -78,6 +78,8 @@ def build(
 ) -> Module:
     """The model that a file holds. `like` supplies the structure where the file cannot."""
     weights = {name: array for name, array in tensors.items() if "/" not in name}
+    if description.get("kind") == "training":
+        raise GlassnetError(f"{path} is a language model's checkpoint. Load its folder instead.")
     if like is None and description.get("kind") == "own":
         raise GlassnetError(
             f"{path} holds a model with code of its own, and code is never saved. "

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import safetensors
 from safetensors.numpy import save_file
 
 from glassnet.core.tape import Array, DType
+from glassnet.engines.arrays import aligned_zeros
 from glassnet.errors import GlassnetError
 from glassnet.files import PathLike, atomic_write
 
@@ -32,9 +34,30 @@ def _dtype(code: str) -> DType | None:
     return np.dtype(TYPES[code]) if code in TYPES else None
 
 
-def map_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
-    """A file's tensors and its metadata. The numbers are read from disk only when they are used,
-    and changing them changes nothing in the file."""
+@dataclass
+class Stored:
+    """A tensor in a file."""
+
+    path: Path
+    start: int
+    mapped: Array
+
+    def array(self) -> Array:
+        """Mapped, so that it is read from disk only when used; changes never reach the file.
+
+        NumPy is ten times slower on numbers at odd addresses, so such a tensor is read in instead.
+        """
+        if self.start % self.mapped.itemsize == 0:
+            return self.mapped
+        array = aligned_zeros(self.mapped.shape, self.mapped.dtype)
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            file.readinto(array.reshape(-1).view(np.uint8).data)
+        return array
+
+
+def open_tensors(path: Path) -> tuple[dict[str, Stored], dict[str, str]]:
+    """A file's tensors and its metadata."""
     if not path.is_file():
         raise GlassnetError(f"There is no file {path}.")
     try:
@@ -56,7 +79,7 @@ def map_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
                 f"{path} stores {name} as {entry['dtype']}, which is not supported."
             )
         start, stop = (8 + length + offset for offset in entry["data_offsets"])
-        tensors[name] = data[start:stop].view(dtype).reshape(entry["shape"])
+        tensors[name] = Stored(path, start, data[start:stop].view(dtype).reshape(entry["shape"]))
     return tensors, metadata
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -89,6 +90,44 @@ class AdamW(Optimizer, name="adam"):
         mean = memory["mean"] = first * memory["mean"] + (1 - first) * gradient
         square = memory["square"] = second * memory["square"] + (1 - second) * gradient**2
         return mean * factors[0] / (sqrt(square * factors[1]) + self.epsilon)
+
+
+@dataclass(frozen=True)
+class Muon(AdamW, name="muon"):
+    """Momentum for the matrices inside blocks, evened out so that every direction in it counts alike.
+
+    All other parameters follow AdamW, at `adam_share` of the rate.
+    """
+
+    usual_rate = 0.02
+    betas: tuple[float, float] = (0.9, 0.95)
+    keep: float = 0.9
+    rounds: int = 5
+    adam_share: float = 0.5
+
+    def remembers(self, name: str, shape: Shape) -> tuple[str, ...]:
+        inner_matrix = len(shape) == 2 and "embedding" not in name and "position" not in name
+        return ("velocity",) if inner_matrix else super().remembers(name, shape)
+
+    def direction(self, gradient: Tensor, memory: Memory, *factors: Tensor) -> Tensor:
+        if "velocity" not in memory:
+            return self.adam_share * super().direction(gradient, memory, *factors)
+        memory["velocity"] = self.keep * memory["velocity"] + gradient
+        rows, columns = gradient.shape
+        ahead = gradient + self.keep * memory["velocity"]  # where the velocity is about to be
+        return _evened(ahead, self.rounds) * math.sqrt(max(1, rows / columns))
+
+
+def _evened(x: Tensor, rounds: int) -> Tensor:
+    """Push every singular value towards 1 by Newton–Schulz rounds, with Keller Jordan's constants."""
+    x = x / (sqrt((x * x).sum()) + 1e-7)
+    wide = x.shape[0] <= x.shape[1]
+    unit = np.eye(min(x.shape))
+    for _ in range(rounds):
+        square = x @ x.T if wide else x.T @ x  # the smaller of the two
+        step = 2.0315 * (square @ square) - 4.7750 * square + 3.4445 * unit
+        x = step @ x if wide else x @ step
+    return x
 
 
 def _require_shares(*shares: float) -> None:

@@ -16,7 +16,7 @@ from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import Trace, trace
 from glassnet.engines.arrays import aligned_zeros
-from glassnet.engines.capture import has_own_code
+from glassnet.engines.capture import has_own_code, make_up
 from glassnet.errors import GlassnetError
 from glassnet.models.network import find_cost
 from glassnet.training.feeds import DROPPING, Feed
@@ -118,14 +118,11 @@ class Trainer:
 
     def _programs(self) -> tuple[engines.Program, engines.Program]:
         """Built again if a callback has changed the model's make-up, such as its dropout."""
-        make_up = repr(
-            [(n, x) for n, *_, x in self.model.fields() if not isinstance(x, np.ndarray | Module)]
-        )
-        if make_up != self._built_for:
+        if (now := make_up(self.model)) != self._built_for:
             own = has_own_code(self.model, self.lesson.cost, self.recipe.rule)
             self._learn = engines.program(self.lesson.learn, self.engine, may_change=own)
             self._check = engines.program(self.lesson.check, self.engine, may_change=own)
-            self._built_for = make_up
+            self._built_for = now
         return self._learn, self._check
 
     def _keys(self, steps: Array) -> Array:

@@ -11,7 +11,7 @@ from glassnet.engines.compiled.machine import can_load
 REDUCTIONS = {"total", "largest"}
 ELEMENTWISE = {
     *("add", "subtract", "multiply", "divide", "negative", "where", "cast", "noise"),
-    *("exp", "log", "sqrt", "tanh", "logistic", "erf", "less", "less_equal", "equal"),
+    *("exp", "log", "sqrt", "tanh", "logistic", "erf", "sin", "cos", "less", "less_equal", "equal"),
 }
 COMPUTED_TYPES = {"f", "d", "i", "l", "?"}  # as NumPy's type characters; the rest are only read
 MOST_STEPS = 80  # in one loop; compile time grows faster than this number

@@ -10,10 +10,8 @@ from glassnet.engines.compiled.machine import LANES, THREADS, type_name
 from glassnet.engines.compiled.views import Call, View, merge_axes
 
 ONCE, EACH_ROW, EACH_COLUMN = range(3)  # how often a value changes
-WORK_PER_THREAD = (
-    120_000  # steps × elements; below this, handing work over costs more than it saves
-)
-SLOW_STEPS = {"exp", "log", "tanh", "logistic", "erf", "noise"}
+WORK_PER_THREAD = 60_000  # steps × elements; for less, handing over costs more than it saves
+SLOW_STEPS = {"exp", "log", "tanh", "logistic", "erf", "sin", "cos", "noise"}
 
 
 class Step(NamedTuple):
@@ -132,6 +130,11 @@ def _source(
         row += _indented([define(v) for v in sorted(wanted) if changes[v] == EACH_COLUMN])
         row += [f"    v{v} = fold_{s.name}(v{v}, v{s.inputs[0]}, count)" for v, s in folds]
         row += _indented([write(i, v) for i, v in puts])
+        if depth and reductions and now == max(1, max(sweep) - 1):  # meanwhile, fetch the next row
+            swept = [
+                i for i, x in enumerate(operands) if x.changes == EACH_COLUMN and x.itemsize > 2
+            ]
+            row += [f"    prefetch({place(i)} + x{i}_{depth - 1})" for i in swept]
         row += [f"v{v} = finish_{step.name}(v{v})" for v, step in folds]
     row += [write(i, v) for i, v in outputs if operands[i].changes != EACH_COLUMN]
 

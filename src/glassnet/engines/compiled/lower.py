@@ -11,10 +11,12 @@ from glassnet.engines.capture import Graph
 from glassnet.engines.compiled.fuse import Loop, fuse
 from glassnet.engines.compiled.loops import Step, loop_call
 from glassnet.engines.compiled.machine import can_load, type_name
-from glassnet.engines.compiled.products import product_call
+from glassnet.engines.compiled.products import product_calls
 from glassnet.engines.compiled.rows import rows_call
 from glassnet.engines.compiled.views import Buffer, Call, View
 from glassnet.engines.program import Arguments, Prefix
+
+CACHE_BYTES = 32 * 2**20
 
 
 class Lowered:
@@ -28,6 +30,10 @@ class Lowered:
         for node in graph.nodes:
             for source in node.inputs:
                 self._users[source].append(node)
+        factors = [n.inputs[1] for n in graph.nodes if n.primitive is arithmetic.matmul]
+        self._from_memory = (
+            sum(math.prod(x.shape) * x.dtype.itemsize for x in factors) > CACHE_BYTES
+        )
         for name, node in graph.arguments.items():
             value = arguments[name]
             strides = (value.array if isinstance(value, Prefix) else value).strides
@@ -61,8 +67,8 @@ class Lowered:
         users = self._users[node]
         if len(users) == 1 and users[0].primitive is layout.transpose:
             order = users[0].options["order"]
-            then = [user.primitive for user in self._users[users[0]]]
-            if order[-1] == len(order) - 1 and then == [layout.reshape]:
+            then = {user.primitive for user in self._users[users[0]]}
+            if order[-1] == len(order) - 1 and then == {layout.reshape}:
                 back = tuple(np.argsort(order).tolist())
                 return View.fresh(users[0].shape, node.dtype).transposed(back)
         return View.fresh(node.shape, node.dtype)
@@ -118,9 +124,9 @@ class Lowered:
         if primitive is arithmetic.matmul:
             b = more[0]
             b = b if b.is_packed_along(-1) or b.is_packed_along(-2) else self._copy(b)
-            call = product_call(x, b, self._room_for(node))
-            self.calls += [call] if call else []
-            return call.writes[0] if call else None
+            calls = product_calls(x, b, result := self._room_for(node), self._from_memory)
+            self.calls += calls
+            return result if calls else None
         if primitive in (layout.gather, layout.scatter) and more[0].dtype == np.int32:
             return self._move_rows(node, x, *more)
         return None

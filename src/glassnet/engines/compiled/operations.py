@@ -18,7 +18,7 @@ from glassnet.engines.compiled.vectors import (
     Vector,
     first_lanes,
     least,
-    load,
+    load_cached,
     store,
     word,
 )
@@ -156,6 +156,19 @@ def erf(builder: Any, x: Lanes) -> Lanes:
     return (-series).call("fmuladd", exp(builder, -x * x), x.like(1)).call("copysign", x)
 
 
+def _wave(builder: Any, x: Lanes, first_power: int) -> Lanes:
+    """The series of sin (odd powers) or cos (even), once whole turns are taken off in float64."""
+    wide = cast(builder, Vector("float64"), x)
+    r = _clamp(wide - (wide / math.tau).call("rint") * math.tau, math.pi)
+    terms = range(FORMATS[x.element].exp_terms + 4)
+    series = _polynomial(r * r, [(-1) ** k / math.factorial(2 * k + first_power) for k in terms])
+    return cast(builder, Vector(x.element), series * r if first_power else series)
+
+
+_operator("sin", lambda x: _wave(x.builder, x, 1))
+_operator("cos", lambda x: _wave(x.builder, x, 0))
+
+
 # A row is reduced lane by lane as it is swept, and across the lanes at the end.
 
 
@@ -221,7 +234,9 @@ def turn(
     """Copy one square block, widened and transposed. Missing rows repeat the last one."""
     size, last = kind.lanes, builder.sub(rows, INT64(1))
     starts = [builder.mul(least(builder, INT64(i), last), source_stride) for i in range(size)]
-    block = [load(builder, source_kind, builder.add(source, start), columns) for start in starts]
+    block = [
+        load_cached(builder, source_kind, builder.add(source, start), columns) for start in starts
+    ]
     block = [cast(builder, kind, row) for row in block]
     woven = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
     for _ in range(size.bit_length() - 1):  # a perfect shuffle, log₂(size) times, transposes

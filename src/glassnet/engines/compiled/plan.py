@@ -1,5 +1,6 @@
 """A plan: a graph's calls as one table of whole numbers, which the runner walks without Python."""
 
+import weakref
 from collections import defaultdict
 from itertools import groupby
 from types import SimpleNamespace
@@ -28,7 +29,7 @@ class Plan:
         self._arena_address = self._arena.ctypes.data
         self._addresses = dict.fromkeys(arguments, 0)
         self._lengths: dict[str, int] = {}
-        self._bound: dict[str, Array] = {}
+        self._bound: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
 
         table: list[int] = []
         starts: dict[Call, int] = {}
@@ -40,11 +41,11 @@ class Plan:
                 if isinstance(value, View):
                     address_slots[value.buffer.home.argument].append(len(table))
                 elif isinstance(value, Extent):
-                    length_slots[value.argument].append(len(table))
+                    length_slots[value.axis].append(len(table))
                 table.append(self._address(value) if isinstance(value, View) else value)
         self._table = np.array(table, np.int64)
         self._address_slots = {name: np.array(address_slots[name], int) for name in arguments}
-        self._length_slots = {name: np.array(length_slots[name], int) for name in arguments}
+        self._length_slots = {axis: np.array(slots) for axis, slots in length_slots.items()}
 
         # Runs of compiled calls, with the steps that NumPy takes between them.
         self._segments: list[runner.Segment | Call] = []
@@ -64,7 +65,7 @@ class Plan:
 
     def _array(self, view: View) -> Array:
         """A NumPy array over a view's memory, at the lengths of this run."""
-        shape = [self._lengths[n.argument] if isinstance(n, Extent) else n for n in view.shape]
+        shape = [self._lengths[n.axis] if isinstance(n, Extent) else n for n in view.shape]
         interface = {
             "data": (self._address(view), False),
             "shape": tuple(shape),
@@ -78,12 +79,14 @@ class Plan:
             if isinstance(value, Prefix):
                 if not 0 < value.length <= len(value.array):
                     raise IndexError(f"{name} cannot have a length of {value.length}.")
-                self._table[self._length_slots[name]] = self._lengths[name] = value.length
+                self._lengths[value.axis] = value.length
             array = value.array if isinstance(value, Prefix) else value
             if self._bound.get(name) is not array:
                 address = array.ctypes.data
                 self._table[self._address_slots[name]] += address - self._addresses[name]
                 self._bound[name], self._addresses[name] = array, address
+        for axis, slots in self._length_slots.items():
+            self._table[slots] = self._lengths[axis]
 
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]:
         self._bind(arguments)

@@ -21,9 +21,9 @@ def rows_call(action: str, table: View, ids: View, rows: View, fault: View) -> C
         *(table, *table.strides[:2], ids, ids.strides[0], rows, *rows.strides[:2], fault),
     ]
     source = _source(action, kind, unit, LANES if adds else 4 * LANES)
-    if action != "gather":  # an id may occur twice, so one thread does it all
-        return Call(action, [table, ids, rows], [table], source, arguments)
     parts = max(1, min(THREADS, math.prod(rows.shape) * rows.dtype.itemsize // BYTES_PER_THREAD))
+    if action != "gather":  # an id may occur twice when adding, so then one thread does it all
+        return Call(action, [table, ids, rows], [table], source, arguments, 1 if adds else parts)
     return Call(action, [table, ids], [rows], source, arguments, parts)
 
 

@@ -7,6 +7,7 @@ helper that is asleep, or whose core is busy, slows nothing down.
 
 import ctypes
 import threading
+import time
 from functools import cache
 from typing import Any
 
@@ -104,7 +105,22 @@ class Segment:
             _function(HELP)
 
     def run(self, repeat: int) -> None:
-        helped = self._threads > 1 and _helpers.in_use.acquire(blocking=False)
+        """Whether helpers pay on short steps depends on how far apart the cores are, and on what
+        else is running. So a long run tries both ways first. The results are the same either way."""
+        trial = max(4, repeat // 200) if self._threads > 1 and repeat >= 256 else 0
+        helped = self._threads > 1
+        if trial:
+            helped = self._timed(trial, True) < self._timed(trial, False)
+        self._run(repeat - 4 * trial, helped)
+
+    def _timed(self, repeat: int, helped: bool) -> float:
+        self._run(repeat, helped)  # the caches settle, and the helpers wake
+        start = time.perf_counter()
+        self._run(repeat, helped)
+        return time.perf_counter() - start
+
+    def _run(self, repeat: int, helped: bool) -> None:
+        helped = helped and _helpers.in_use.acquire(blocking=False)
         try:
             if helped:
                 _helpers.wake(self._threads)

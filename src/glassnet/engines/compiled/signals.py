@@ -64,12 +64,22 @@ def call(builder: Any, row: Any, part: Any) -> None:
     builder.call(kernel, [_at(builder, builder.add(row, INT64(16))), part, parts])
 
 
+def _prefetch(builder: Any, address: Any, keep: int) -> None:
+    intrinsic(
+        builder, "prefetch.p0", VOID, _at(builder, address, BYTE), INT32(0), INT32(keep), INT32(1)
+    )
+
+
 @word
 def prefetch(builder: Any, address: Any) -> None:
     """Start fetching memory that will be read soon. Any address is harmless."""
-    intrinsic(
-        builder, "prefetch.p0", VOID, _at(builder, address, BYTE), INT32(0), INT32(3), INT32(1)
-    )
+    _prefetch(builder, address, keep=3)
+
+
+@word
+def prefetch_once(builder: Any, address: Any) -> None:
+    """The same for memory that will be read only once, and so should push nothing out of the cache."""
+    _prefetch(builder, address, keep=0)
 
 
 @word

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,18 @@ from glassnet.core.tape import Node, Shape
 from glassnet.core.tensor import Tensor
 from glassnet.engines.capture import Graph
 from glassnet.engines.compiled.fuse import ELEMENTWISE
+from glassnet.engines.compiled.machine import THREADS
 
 
 def simplify(graph: Graph) -> Graph:
+    graph = _rewritten(graph, _Rewriter())
+    return _rewritten(graph, _Sharer()) if any(map(_sums_over_batch, graph.nodes)) else graph
+
+
+def _rewritten(graph: Graph, rewriter: "_Rewriter") -> Graph:
     steps = needed(graph.nodes, graph.results.values())
     uses = Counter(source for node in steps for source in node.inputs)
     uses.update(graph.results.values())
-    rewriter = _Rewriter()
     new: dict[Node, Node] = {}
 
     def translate(node: Node) -> Node:
@@ -156,6 +162,50 @@ class _Rewriter:
             x = self.transpose(x, _last_two_swapped(start + 2))
             x = self.step(primitive, x, axes=(start + 1,))
         return self.reshape(x, (*before, *[1] * (axis + 1 - start), *after))
+
+
+def _sums_over_batch(node: Node) -> bool:
+    """Whether this is a product like a weight's gradient: small, but summed over a large batch."""
+    if node.primitive is not arithmetic.matmul or len(node.shape) != 2:
+        return False
+    (a, b), (rows, columns) = node.inputs, node.shape
+    batch = a.shape[1]
+    return (
+        (
+            a.primitive is layout.transpose
+            or (a.primitive is layout.stretch and not a.inputs[0].shape)
+        )
+        and b.primitive is not layout.transpose
+        and type(batch) is int
+        and THREADS > 1
+        and batch % THREADS == 0
+        and batch * (rows + columns) >= max(50_000, 2 * THREADS * rows * columns)
+    )
+
+
+class _Sharer(_Rewriter):
+    """Lets each thread sum over its own part of the batch, which is already in its own cache."""
+
+    def rewrite(self, node: Node, inputs: list[Node], shared: bool) -> Node:
+        if not _sums_over_batch(node):
+            return super().rewrite(node, inputs, shared)
+        a, b = inputs
+        if a.primitive is layout.transpose:
+            a = self.transpose(
+                self.reshape(a.inputs[0], (THREADS, b.shape[0] // THREADS, a.shape[0])), (0, 2, 1)
+            )
+        else:
+            a = self.step(layout.take_slice, a, slices=(slice(None), slice(b.shape[0] // THREADS)))
+        b = self.reshape(b, (THREADS, b.shape[0] // THREADS, b.shape[1]))
+        sums, everything = self.step(arithmetic.matmul, a, b), (slice(None), slice(None))
+        parts = [
+            self.step(layout.take_slice, sums, slices=(slice(i, i + 1), *everything))
+            for i in range(THREADS)
+        ]
+        return reduce(
+            lambda x, y: self.step(arithmetic.add, x, y),
+            [self.reshape(x, node.shape) for x in parts],
+        )
 
 
 def _last_two_swapped(rank: int) -> tuple[int, ...]:

@@ -203,9 +203,8 @@ def _to_memory(x: Lanes) -> Any:
 
 
 def _whole_or_masked(builder: Any, count: Any, lanes: int, access: Callable[[Any], Any]) -> Any:
-    """Masks are free with AVX-512. Elsewhere they are slow, so only a row's last vector gets one."""
-    if AVX512:
-        return access(first_lanes(builder, count, lanes).value)
+    """Only a row's last vector gets a mask: masked accesses are slow on most chips, and even with
+    AVX-512 they keep the processor from fetching ahead."""
     outcomes = []
     with builder.if_else(builder.icmp_signed(">=", count, INT64(lanes)), likely=True) as branches:
         for branch, known in zip(branches, (INT64(lanes), count), strict=True):
@@ -228,16 +227,28 @@ def _masked(builder: Any, name: str, result: Any, pointer: Any, *arguments: Any)
     return intrinsic(builder, name, result, *before, pointer, INT32(1), *after)
 
 
-@word
-def load(builder: Any, kind: Vector, address: Any, count: Any) -> Lanes:
-    """The first `count` lanes from memory, and zeros in the rest."""
+def _load(builder: Any, kind: Vector, address: Any, count: Any, always_mask: bool) -> Lanes:
     vector = _in_memory(kind).llvm
     pointer = builder.inttoptr(address, vector.as_pointer())
 
     def access(mask: Any) -> Any:
         return _masked(builder, "load", vector, pointer, mask, vector(None))
 
+    if always_mask:
+        return _from_memory(builder, access(first_lanes(builder, count, kind.lanes).value), kind)
     return _from_memory(builder, _whole_or_masked(builder, count, kind.lanes, access), kind)
+
+
+@word
+def load(builder: Any, kind: Vector, address: Any, count: Any) -> Lanes:
+    """The first `count` lanes from memory, and zeros in the rest."""
+    return _load(builder, kind, address, count, always_mask=False)
+
+
+@word
+def load_cached(builder: Any, kind: Vector, address: Any, count: Any) -> Lanes:
+    """The same, for memory that is already on its way. With AVX-512 this needs no branch."""
+    return _load(builder, kind, address, count, always_mask=AVX512)
 
 
 @word

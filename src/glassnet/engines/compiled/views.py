@@ -105,7 +105,7 @@ class Call:
 
 
 def extents(shape: Shape) -> list[str]:
-    return [length.argument for length in shape if isinstance(length, Extent)]
+    return [length.axis for length in shape if isinstance(length, Extent)]
 
 
 def _packed(shape: Shape, dtype: DType) -> tuple[int, ...]:

@@ -1,0 +1,250 @@
+"""Training a language model on a text, through the same loop as the digit network."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from glassnet.api.language import Model, generate, loaded
+from glassnet.api.training import finish
+from glassnet.data.text import SAMPLE_TEXT, read_text
+from glassnet.errors import GlassnetError, look_up, require_whole, unknown
+from glassnet.explanations.fitted import Checkpoint, FittedLanguageModel
+from glassnet.explanations.size import size_of_transformer
+from glassnet.explanations.words import tokenizer_of
+from glassnet.files import PathLike, check_writable
+from glassnet.language.reading import require_causal
+from glassnet.language.tokens import Tokenizer, learn_tokenizer
+from glassnet.memory import require_memory
+from glassnet.models.transformer import Transformer
+from glassnet.nn.rounding import RoundedLinear
+from glassnet.storage import checkpoints, networks, pretrained
+from glassnet.storage.families import gpt2, llama
+from glassnet.training.recipe import Recipe
+from glassnet.training.text_feed import TextFeed
+from glassnet.training.text_presets import (
+    FINE_TUNING,
+    MOST_PASSES,
+    SHAPE_SETTINGS,
+    TEXT_PRESETS,
+    Settings,
+)
+from glassnet.training.trainer import Callback, Trainer
+
+CHECKPOINT = "training.checkpoint"
+SAMPLE_TOKENS = 120
+
+
+def train(
+    file: PathLike | None = None,
+    *,
+    text: str | None = None,
+    out: PathLike | None = None,
+    preset: str | None = None,
+    start_from: Model | None = None,
+    resume: bool = False,
+    engine: str | None = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+    announce: Callable[[Settings], None] = lambda settings: None,
+    on_check: Callable[[Checkpoint], None] = lambda check: None,
+    **choices: Any,
+) -> FittedLanguageModel:
+    """Train a small GPT on a file (or `text`), or fine-tune the model `start_from` on it.
+
+    The choices are `tokens` ("characters" or "bpe"), `vocabulary`, `blocks`, `width`, `heads`,
+    `context`, and the fields of `Recipe`. With `out`, the model and a checkpoint are kept in that
+    folder as it learns, and `resume` carries on from there exactly.
+    """
+    job = TextTraining(file, text, out, preset, start_from, resume, engine, choices)
+    announce(job.settings)
+
+    def after_check(run: Trainer) -> None:
+        on_check(job.check())
+        if callback:
+            callback(run)
+
+    job.save()
+    finish(job.run, after_check, progress)
+    job.save()
+    return FittedLanguageModel(
+        job.model, job.settings, job.run.history, job.checks, job.run.finished
+    )
+
+
+class TextTraining:
+    """A run on a text, with its samples and its folder."""
+
+    def __init__(
+        self,
+        file: PathLike | None,
+        text: str | None,
+        out: PathLike | None,
+        preset: str | None,
+        start_from: Model | None,
+        resume: bool,
+        engine: str | None,
+        choices: Settings,
+    ) -> None:
+        choices = {name: value for name, value in choices.items() if value is not None}
+        self.folder = check_writable(Path(out, CHECKPOINT)).parent if out else None
+        name = "your text" if text is not None else Path(file).name if file else "Moby-Dick"
+        text = read_text(file or SAMPLE_TEXT) if text is None else text
+        if resume and not self.folder:
+            raise GlassnetError("To resume, give the folder that the run was saved in as `out`.")
+        saved = None
+        if resume and self.folder and (self.folder / CHECKPOINT).exists():
+            saved = networks.read_described(self.folder / CHECKPOINT)
+        elif resume and self.folder and (self.folder / "model.safetensors").exists():
+            raise GlassnetError(
+                f"{self.folder} holds a model but no {CHECKPOINT}, so it cannot be resumed."
+            )
+
+        self.checks = [Checkpoint(**check) for check in saved[1]["checks"]] if saved else []
+        self.model, settings = (
+            _resumed(saved[1], choices) if saved else _fresh(text, preset, start_from, choices)
+        )
+        self.model.about["name"] = str(self.folder or "your model")
+        ids, self.context = tokenizer_of(self.model).encode_long(text), settings.pop("context")
+        require_whole("The context", self.context, 2, self.model.architecture.context)
+        if not saved and not preset and "steps" not in choices:
+            worthwhile = MOST_PASSES * len(ids) // (self.context * Recipe.of(**settings).batch)
+            settings["steps"] = min(settings["steps"], max(30, worthwhile))
+        recipe = Recipe.of(**settings)
+        feed, size = (
+            TextFeed(ids, self.context, recipe),
+            size_of_transformer("", self.model.architecture),
+        )
+        share = recipe.batch * self.context / self.model.architecture.context
+        cure = "Choose a smaller model, batch or context."
+        require_memory(
+            1.75 * size.training_bytes + share * size.activation_bytes, "This training", cure
+        )
+        self.run = Trainer(self.model, feed, recipe, engine)
+        if saved:
+            checkpoints.restore(self.run, saved[0], saved[1]["run"])
+        self._prompt, self._next_save = (
+            ids[feed.split :][:1] if feed.split < len(ids) else ids[:1],
+            0.0,
+        )
+        self.settings = {
+            "text": name,
+            "tokens": len(ids),
+            "validation_tokens": len(ids) - feed.split,
+            "family": self.model.about["config"]["model_type"],
+            "parameters": size.parameters,
+            **size.shape,
+            "context": self.context,
+            "steps": recipe.steps,
+            "batch": recipe.batch,
+            "optimizer": type(recipe.rule).__name__,
+            "rate": recipe.peak_rate,
+            "seed": recipe.seed,
+            "steps_done": self.run.steps,
+        }
+
+    def check(self) -> Checkpoint:
+        """Write a sample, and save unless saving would take more than a twentieth of the time."""
+        history, by_character = self.run.history, len(self.model.tokenizer) < 256
+        options: Settings = {
+            "max_tokens": SAMPLE_TOKENS // (1 if by_character else 3),
+            "seed": self.run.recipe.seed,
+        }
+        sample = generate(
+            self.model, self._prompt, temperature=0.7, engine=self.run.engine, **options
+        )
+        validation = history.validation_cost[-1] if history.validation_cost else None
+        self.checks.append(Checkpoint(self.run.steps, history.cost[-1], validation, sample.text))
+        if time.monotonic() > self._next_save:
+            self.save()
+        if sample.stopped_by == "Ctrl-C":
+            raise KeyboardInterrupt
+        return self.checks[-1]
+
+    def save(self) -> None:
+        """The checkpoint is one file that holds everything, so that it is always consistent."""
+        if not self.folder:
+            return
+        start, (tensors, progress) = time.monotonic(), checkpoints.snapshot(self.run)
+        description = {
+            "kind": "training",
+            "run": progress,
+            "context": self.context,
+            "config": self.model.about["config"],
+            "end_ids": self.model.about["end_ids"],
+            "tokenizer": [
+                json.loads(self.model.tokenizer.to_json()),
+                self.model.tokenizer.settings,
+            ],
+            "checks": [asdict(check) for check in self.checks],
+        }
+        networks.write_described(self.folder / CHECKPOINT, tensors, description)
+        pretrained.save_transformer(self.model, self.folder)
+        self._next_save = time.monotonic() + 20 * (time.monotonic() - start)
+
+
+def _fresh(
+    text: str, preset: str | None, start_from: Model | None, choices: Settings
+) -> tuple[Transformer, Settings]:
+    if start_from is not None:
+        if fixed := [name for name in SHAPE_SETTINGS if name in choices] + ["preset"] * bool(
+            preset
+        ):
+            raise GlassnetError(
+                f"A pretrained model has its shape and tokens already, so leave out {fixed[0]}."
+            )
+        model = loaded(start_from)
+        require_causal(model, "learn to continue a text")
+        if isinstance(model.embedding, RoundedLinear):
+            raise GlassnetError("An int8 model cannot be trained. Load it at its stored precision.")
+        context = min(FINE_TUNING["context"], model.architecture.context)
+        return model.astype("float32"), FINE_TUNING | {"context": context} | choices
+
+    settings = look_up("preset", preset or "default", TEXT_PRESETS) | choices
+    kind, size = (
+        settings.pop("tokens", "bpe" if "vocabulary" in choices else "characters"),
+        settings.pop("vocabulary", 512),
+    )
+    if kind not in ("characters", "bpe"):
+        raise unknown("kind of tokens", kind, ["characters", "bpe"])
+    require_whole("The vocabulary", size, 256, 200_000)
+    tokenizer = learn_tokenizer(text, kind, size)
+    if not len(tokenizer):
+        raise GlassnetError("The text is empty.")
+    width, blocks, heads = (settings.pop(name) for name in ("width", "blocks", "heads"))
+    require_whole("The width", width)
+    if "width" in choices and "heads" not in choices:  # keep heads about 32 wide
+        heads = max(
+            count
+            for count in range(1, max(1, width // 32) + 1)
+            if count == 1 or width % (2 * count) == 0
+        )
+    family = look_up("family", settings.pop("family"), {"llama": llama, "gpt2": gpt2})
+    config = family.new_config(len(tokenizer), settings["context"], width, blocks, heads, None)
+    if family is gpt2:
+        config |= {gpt2.NO_BIASES: True, "activation_function": "gelu"}
+    return pretrained.new_transformer(
+        config, tokenizer, Recipe(seed=settings.get("seed", 0)).seed
+    ), settings
+
+
+def _resumed(saved: Settings, choices: Settings) -> tuple[Transformer, Settings]:
+    """The saved run's settings hold. Only the number of steps may be raised."""
+    inner, tokenizer_settings = saved["tokenizer"]
+    tokenizer = Tokenizer(tokenizers.Tokenizer.from_str(json.dumps(inner)), tokenizer_settings)
+    model = pretrained.new_transformer(saved["config"], tokenizer, seed=0)
+    model.about["end_ids"] = saved["end_ids"]
+    settings = vars(checkpoints.saved_recipe(saved["run"])) | {"context": saved["context"]}
+    known = settings | {
+        name: getattr(model.architecture, name) for name in ("blocks", "width", "heads")
+    }
+    for name, value in choices.items():
+        if value != known.get(name, value) and not (name == "steps" and value > known["steps"]):
+            raise GlassnetError(
+                f"The run was started with {name} {known[name]}, so it cannot resume with {value}."
+            )
+    return model, settings | {"steps": choices.get("steps", settings["steps"])}

@@ -1,0 +1,1 @@
+"""Working with text: tokens, sampling, generating, chatting and scoring."""

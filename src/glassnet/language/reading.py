@@ -1,0 +1,159 @@
+"""Feeding a model tokens a few at a time, with a cache of the keys and values so far."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from glassnet import engines
+from glassnet.core.names import Edits, Patterns, Watch
+from glassnet.core.tape import Array
+from glassnet.core.tensor import Tensor
+from glassnet.core.trace import run_watched
+from glassnet.engines.arrays import aligned_zeros
+from glassnet.engines.capture import has_own_code, make_up
+from glassnet.errors import GlassnetError
+from glassnet.memory import require_memory
+from glassnet.models.transformer import Transformer
+from glassnet.nn.activations import log_softmax
+from glassnet.nn.attention import Cache
+from glassnet.nn.costs import wanted_outputs
+
+CHUNKS = (1, 16, 256)  # one plan serves any number of tokens up to each of these
+FIRST_CAPACITY = 1024
+STAGGER = 16  # rows that lie a power of two apart would crowd each other out of the CPU's cache
+
+_programs: weakref.WeakKeyDictionary[Transformer, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
+
+
+def require_causal(model: Transformer, task: str) -> None:
+    if not model.architecture.causal:
+        raise GlassnetError(
+            f"{model.about.get('name')} sees a whole text at once and fills in gaps, so it cannot "
+            f"{task}. Use a model that reads left to right, such as gpt2 or smollm2."
+        )
+
+
+def log_probability(logits: Tensor, ids: Tensor) -> Tensor:
+    """log P(id) at each position."""
+    return (log_softmax(logits) * wanted_outputs(logits, ids)).sum(-1)
+
+
+def _reading_program(model: Transformer, engine: str | None, watch: Watch) -> engines.Program:
+    """Programs that record and edit nothing are kept for as long as the model stays the same."""
+    frozen = model.with_parameters({})  # the program must not keep the model itself alive
+
+    def read(given: dict[str, Tensor]) -> dict[str, Tensor]:
+        stored = {name: x for name, x in given.items() if not name.startswith("@")}
+        cache = Cache(stored, given["@positions"], given["@slots"])
+        now = Watch(watch.record, watch.edit)
+        logits = run_watched(frozen, now, given["@ids"], cache=cache, only=given.get("@only"))
+        now.check()
+        answer = log_probability(logits, given["@next"]) if "@next" in given else logits[0]
+        return stored | {"@answer": answer} | {"=" + name: x for name, x in now.values.items()}
+
+    program = engines.program(read, engine, may_change=has_own_code(model))
+    if watch.record or watch.edit:
+        return program
+    state = (make_up(model), *map(id, model.parameters().values()))
+    if _programs.get(model, {}).get("state") != state:
+        _programs[model] = {"state": state}
+    kept: engines.Program = _programs[model].setdefault(engine or engines.DEFAULT_ENGINE, program)
+    return kept
+
+
+class Reader:
+    """One text being read. `ids` are the tokens so far, and `recorded` is from the latest call."""
+
+    def __init__(
+        self,
+        model: Transformer,
+        engine: str | None = None,
+        record: Patterns = (),
+        edit: Edits | None = None,
+    ) -> None:
+        require_causal(model, "continue or score a text")
+        self.model, self.watch = model, Watch(record, edit)
+        self.ids: list[int] = []
+        self.recorded: list[dict[str, Array]] = []
+        self._program = _reading_program(model, engine, self.watch)
+        self._cache: dict[str, Array] = {}
+        self._slots = np.zeros(0, np.int32)
+        # A watched prompt goes in whole, so that what is recorded or edited has all its tokens.
+        self._longest = model.architecture.context if record or edit else CHUNKS[-1]
+
+    def _make_room(self, length: int) -> None:
+        if length <= len(self._slots):
+            return
+        shape, used = self.model.architecture, len(self.ids)
+        wanted = max(FIRST_CAPACITY, length, len(self._slots) * 3 // 2)
+        capacity = min(shape.context, -(-wanted // 256) * 256) + STAGGER
+        size = (shape.shared_heads, capacity, shape.head_width)
+        needed = 2 * shape.blocks * math.prod(size) * self.model.dtype.itemsize
+        require_memory(needed, f"Remembering {length:,} tokens", "Use a shorter text.")
+        for name in (
+            f"blocks.{i}.attention.{x}" for i in range(shape.blocks) for x in ("keys", "values")
+        ):
+            larger = aligned_zeros(size, self.model.dtype)
+            if used:
+                larger[:, :used] = self._cache[name][:, :used]
+            self._cache[name] = larger
+        self._slots = np.arange(capacity, dtype=np.int32)
+
+    def _arguments(self, ids: Sequence[int], following: Sequence[int] | None) -> engines.Arguments:
+        start, count = len(self.ids), len(ids)
+        room = next((size for size in CHUNKS if count <= size), count)
+        rows = [ids, range(start, start + count), ids if following is None else following]
+        table = np.zeros((3, room), np.int32)
+        table[:, :count] = rows
+        ids_, positions, next_ = (
+            engines.Prefix(row, count, "tokens") if room > 1 else row for row in table
+        )
+        slots = engines.Prefix(self._slots, start + count, "slots")
+        arguments: dict[str, Any] = self._cache | {
+            "@ids": ids_,
+            "@positions": positions,
+            "@slots": slots,
+        }
+        if following is not None:
+            return arguments | {"@next": next_}
+        return arguments | ({"@only": np.array([count - 1], np.int32)} if room > 1 else {})
+
+    def _chunks(self, count: int) -> list[slice]:
+        self._make_room(len(self.ids) + count)
+        return [slice(start, start + self._longest) for start in range(0, count, self._longest)]
+
+    def prepare(self, count: int) -> None:
+        """Compile now for a prompt of this many tokens and for single tokens after it."""
+        for size in {1, *(len(range(count)[chunk]) for chunk in self._chunks(count))}:
+            self._program.prepare(self._arguments([0] * size, None))
+
+    def _run(self, ids: Sequence[int], following: Sequence[int] | None) -> list[Array]:
+        answers, self.recorded = [], []
+        for chunk in self._chunks(len(ids)):
+            results = self._program(
+                self._arguments(ids[chunk], None if following is None else following[chunk])
+            )
+            self.ids += ids[chunk]
+            answers.append(results.pop("@answer"))
+            self.recorded.append({name[1:]: value for name, value in results.items()})
+        return answers
+
+    def read(self, ids: Sequence[int]) -> Array:
+        """Take in more tokens, and return the scores for the one after them."""
+        return self._run(ids, None)[-1]
+
+    def score(self, ids: Sequence[int]) -> Array:
+        """Start afresh, and return log P of each token after the first, given those before it."""
+        self.ids = []
+        return np.concatenate(self._run(ids[:-1], ids[1:]))
+
+    def rewind_to(self, ids: Sequence[int]) -> list[int]:
+        """Keep what is shared with the start of `ids`, and return the rest: at least one token."""
+        pairs = enumerate(zip(self.ids, ids[:-1], strict=False))
+        del self.ids[next((i for i, (a, b) in pairs if a != b), len(ids) - 1) :]
+        return list(ids[len(self.ids) :])

@@ -1,0 +1,99 @@
+"""One pass over a whole text, on whichever engine gets the answer sooner."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glassnet import engines
+from glassnet.core.names import Edits, Patterns, Watch
+from glassnet.core.tape import Array, Tape, ValueNeededError, active_tape, using
+from glassnet.core.tensor import Tensor
+from glassnet.core.trace import Cost, Trace, run_watched, trace
+from glassnet.errors import GlassnetError
+from glassnet.language.reading import log_probability, require_causal
+from glassnet.memory import require_memory
+from glassnet.models.transformer import Transformer
+
+WORTH_COMPILING = 10**10  # multiplications; NumPy needs about a tenth of a second for so many
+VIEWS = {"identity", "stop_gradient", "reshape", "transpose", "stretch", "take_slice"}
+
+
+def engine_for(model: Transformer, tokens: int, engine: str | None) -> str:
+    """Reading the weights costs as much as some thirty tokens do."""
+    small = model.count_parameters() * max(tokens, 30) < WORTH_COMPILING
+    return engine or ("numpy" if small else engines.DEFAULT_ENGINE)
+
+
+def padded(model: Transformer, texts: Sequence[Any]) -> tuple[Array, Array]:
+    """Texts as one batch of ids, filled up on the right, and their true lengths."""
+    rows = [model.ids(text) for text in texts]
+    lengths = np.array([len(row) for row in rows], np.int32)
+    return np.stack([np.pad(row, (0, lengths.max() - len(row))) for row in rows]), lengths
+
+
+def watch_text(
+    model: Transformer,
+    ids: Array,
+    record: Patterns | None,
+    edit: Edits | None = None,
+    *,
+    cost: Cost | None = None,
+    gradients: bool = False,
+    engine: str | None = None,
+    **arrays: Array,
+) -> Trace:
+    """Like `trace`, but first rehearsed on shapes alone: a wrong name or too much to keep is
+    refused at once. `arrays` are the transformer's `lengths` and `only`."""
+    record = record if record is None or isinstance(record, str) else list(record)
+    watch, taped = (
+        Watch("*" if record is None else record, edit),
+        bool(cost or gradients or record is None),
+    )
+    options = {name: Tensor.of(array) for name, array in arrays.items()}
+    try:
+        with using(active_tape, rehearsal := Tape(shapes_only=True)):
+            run_watched(model, watch, ids, **options)
+    except ValueNeededError:
+        return trace(model, ids, cost, record, edit, gradients, **options)
+    if cost:
+        watch.axes["cost"] = ()
+    watch.check()
+    sizes = {node: math.prod(node.shape) * node.dtype.itemsize for node in rehearsal.nodes}
+    made = [size for node, size in sizes.items() if repr(node.primitive) not in VIEWS]
+    parameters = model.parameters()
+    kept = [sizes[x.node] for name, x in watch.values.items() if name not in parameters]
+    cure = "Record fewer names, without gradients, or use a shorter text."
+    require_memory(sum(made if taped else kept) + 3 * max(made), "This recording", cure)
+    if taped or engine_for(model, ids.size, engine) == "numpy":
+        return trace(model, ids, cost, record, edit, gradients, **options)
+
+    def run(given: dict[str, Tensor]) -> dict[str, Tensor]:
+        run_watched(model, now := Watch(watch.record, edit), given.pop("@ids"), **given)
+        return now.values
+
+    results = engines.program(run, engine)({"@ids": ids, **arrays})
+    watch.values = {name: Tensor.of(results[name]) for name in watch.values}
+    return Trace(watch)
+
+
+def score_batch(model: Transformer, texts: Sequence[Any], engine: str | None = None) -> list[Array]:
+    """For each text, log P of every token after the first. All go through the model together."""
+    require_causal(model, "say how likely a text is")
+    ids, lengths = padded(model, texts)
+    if ids.shape[1] < 2:
+        raise GlassnetError("A text needs at least two tokens to be scored.")
+    shape = model.architecture
+    each = 12 * ids.shape[1] * max(shape.vocabulary, shape.heads * ids.shape[1])
+    require_memory(each, "Scoring this text", "Use a shorter one.")
+    size = max(1, 2**29 // each)
+    program = engines.program(
+        lambda given: {"scores": log_probability(model(given["ids"]), given["next"])},
+        engine_for(model, ids.size, engine),
+    )
+    batches = [ids[start : start + size] for start in range(0, len(ids), size)]
+    scores = np.concatenate(
+        [program({"ids": b[:, :-1].copy(), "next": b[:, 1:].copy()})["scores"] for b in batches]
+    )
+    return [row[: length - 1] for row, length in zip(scores, lengths, strict=True)]

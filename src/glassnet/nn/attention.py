@@ -1,0 +1,118 @@
+"""Attention: the only place in a transformer where one token learns about another."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from glassnet.core.arithmetic import cos, sin, where
+from glassnet.core.layout import scatter
+from glassnet.core.module import Module
+from glassnet.core.names import active_path, named
+from glassnet.core.tape import Array
+from glassnet.core.tensor import Tensor
+from glassnet.nn.activations import softmax
+from glassnet.nn.linear import Linear
+
+
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    visible: Tensor | bool = True,
+    scaled: bool = True,
+) -> Tensor:
+    """Mix the values, each weighted by how well its key answers the query.
+
+    Dividing by √width keeps the scores of a wide head from pushing the softmax to extremes.
+    """
+    scores = per_head(queries, keys.mT) * (1 / math.sqrt(keys.shape[-1]) if scaled else 1)
+    scores = named("scores", scores, "head query key")
+    pattern = softmax(where(visible, scores, -math.inf))  # each row sums to 1
+    return per_head(named("pattern", pattern, "head query key"), values)
+
+
+def per_head(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b, head by head. Newer models let a group of heads in `a` share one in `b`."""
+    if a.shape[:-2] == b.shape[:-2]:
+        return a @ b
+    groups = a.reshape(*b.shape[:-2], -1, *a.shape[-2:]) @ b[..., None, :, :]
+    return groups.reshape(*a.shape[:-1], b.shape[-1])
+
+
+class Rotation:
+    """Rotary positions: turn each pair of numbers in a vector by an angle that grows with position.
+
+    The dot product of two turned vectors then depends on how far apart their tokens are. Number i
+    pairs with number i + width/2.
+    """
+
+    def __init__(self, positions: Tensor, frequencies: Array) -> None:
+        angles = positions[:, None, None] * Tensor.of(frequencies)  # (token, 1, pair)
+        self.cos, self.sin = cos(angles), sin(angles) * np.array([[-1.0], [1.0]])
+
+    def __call__(self, x: Tensor) -> Tensor:
+        pairs = x.reshape(*x.shape[:-1], 2, -1)  # (u, v) becomes (u cos − v sin, v cos + u sin)
+        return (pairs * self.cos + pairs[..., ::-1, :] * self.sin).reshape(x.shape)
+
+
+@dataclass
+class Cache:
+    """The keys and values of earlier tokens, so that each token is worked through only once."""
+
+    stored: dict[str, Tensor]  # by name; each is (head, capacity, width)
+    positions: Tensor  # of the new tokens
+    slots: Tensor  # of all tokens so far, the new ones included
+
+    def extend(self, word: str, new: Tensor) -> Tensor:
+        """Write the new tokens' vectors in their places, and return everyone's."""
+        name = active_path.get() + word
+        self.stored[name] = scatter(self.stored[name], self.positions, new, axis=1, add=False)
+        return self.stored[name][:, : self.slots.shape[0]]
+
+
+@dataclass
+class Places:
+    """What every block needs to know about where the tokens stand."""
+
+    visible: Tensor | bool  # (query, key); every token sees at least one, so no row is empty
+    rotation: Rotation | None = None
+    cache: Cache | None = None
+
+
+class Attention(Module):
+    """Several heads attend side by side, each with its own slice of W_Q, W_K and W_V."""
+
+    def __init__(
+        self,
+        query: Linear,
+        key: Linear,
+        value: Linear,
+        merge: Linear,
+        head_width: int,
+        query_norm: Module | None = None,
+        key_norm: Module | None = None,
+    ) -> None:
+        self.query, self.key, self.value, self.merge = query, key, value, merge
+        self.head_width, self.query_norm, self.key_norm = head_width, query_norm, key_norm
+
+    def forward(self, x: Tensor, places: Places) -> Tensor:
+        queries, keys, values = (self.split(make(x)) for make in (self.query, self.key, self.value))
+        if self.query_norm and self.key_norm:
+            queries, keys = self.query_norm(queries), self.key_norm(keys)
+        if places.rotation:
+            queries, keys = places.rotation(queries), places.rotation(keys)
+        queries = named("queries", queries, "head token width")  # what each token looks for
+        keys = named("keys", keys, "head token width")  # what it can be found by
+        values = named("values", values, "head token width")  # what it hands over when found
+        if places.cache:
+            keys, values = places.cache.extend("keys", keys), places.cache.extend("values", values)
+        heads = named("heads", attend(queries, keys, values, places.visible), "head token width")
+        side_by_side = heads.swapaxes(-3, -2).reshape(*x.shape[:-1], -1)
+        return named("output", self.merge(side_by_side), "token width")
+
+    def split(self, x: Tensor) -> Tensor:
+        """(token, heads × width) becomes (head, token, width)."""
+        return x.reshape(*x.shape[:-1], -1, self.head_width).swapaxes(-3, -2)

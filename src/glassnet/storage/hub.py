@@ -1,0 +1,123 @@
+"""Finding a language model's files: in a folder, in Hugging Face's cache, or on the hub."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from glassnet.errors import GlassnetError, unknown
+from glassnet.files import PathLike
+
+SHORT_NAMES = {
+    "gpt2": "openai-community/gpt2",
+    **{f"gpt2-{size}": f"openai-community/gpt2-{size}" for size in ("medium", "large", "xl")},
+    "distilgpt2": "distilbert/distilgpt2",
+    "bert": "google-bert/bert-base-uncased",
+    "roberta": "FacebookAI/roberta-base",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+}
+INDEX = "model.safetensors.index.json"
+SMALL_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "generation_config.json",
+    "chat_template.jinja",
+)
+MAX_JSON_BYTES = 100_000_000
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise GlassnetError(
+            f"{path} is over {MAX_JSON_BYTES:,} bytes, too large for a settings file."
+        )
+    try:
+        data = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise GlassnetError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(data, dict):
+        raise GlassnetError(f"{path} should hold a JSON object.")
+    return data
+
+
+class ModelFiles:
+    """Only configs, tokenizers and safetensors are ever fetched: no code, and no pickles."""
+
+    def __init__(self, source: PathLike) -> None:
+        self.name = str(source)
+        self.folder: Path | None = Path(source).expanduser()
+        self._revision: str | None = None
+        is_short = self.name.lower() in SHORT_NAMES and not (self.folder / "config.json").exists()
+        if self.folder.is_dir() and not is_short:
+            return
+        self.folder, self.name = None, SHORT_NAMES.get(self.name.lower(), self.name)
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.name):
+            hint = unknown("model", self.name, SHORT_NAMES)
+            raise GlassnetError(f"{hint} A folder, or a hub name such as owner/model, also works.")
+
+    def config(self) -> dict[str, Any]:
+        path = self.find("config.json")
+        if not path:
+            raise GlassnetError(f"{self.name} has no config.json, so it is not a language model.")
+        if not self.folder:
+            self._revision = path.parent.name  # every other file comes from the same commit
+        return read_json(path)
+
+    def small_files(self) -> dict[str, Path]:
+        """These are fetched before the weights, so once the weights are here, all is here."""
+        complete = any(self.find(name, download=False) for name in ("model.safetensors", INDEX))
+        complete = complete and self.find("tokenizer.json", download=False) is not None
+        return {name: path for name in SMALL_FILES if (path := self.find(name, not complete))}
+
+    def weights(self) -> list[Path]:
+        index = self.find(INDEX, download=False)
+        if whole := self.find("model.safetensors", download=not index):
+            return [whole]
+        if not (index := self.find(INDEX)):
+            raise GlassnetError(
+                f"{self.name} has no model.safetensors. Weights in pickle files (.bin, .pt) can run code "
+                "when opened, so glassnet never reads them. Convert them to safetensors first."
+            )
+        shards = read_json(index).get("weight_map")
+        paths = []
+        for name in sorted(set(map(str, shards.values() if isinstance(shards, dict) else ()))):
+            if not re.fullmatch(r"[\w.-]+\.safetensors", name) or not (path := self.find(name)):
+                raise GlassnetError(f"{self.name} lacks the file {name!r}, which its index lists.")
+            paths.append(path)
+        return paths
+
+    def find(self, name: str, download: bool = True) -> Path | None:
+        if self.folder:
+            return self.folder / name if (self.folder / name).is_file() else None
+        from huggingface_hub import try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.name, name, revision=self._revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return self._download(name) if download and cached is None else None  # else: known absent
+
+    def _download(self, name: str) -> Path | None:
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.name, name, revision=self._revision))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.GatedRepoError:
+            problem = (
+                "is gated. Accept its terms on huggingface.co, and sign in with `hf auth login`"
+            )
+        except (errors.RepositoryNotFoundError, errors.HFValidationError):
+            problem = "is neither a folder nor a public model on huggingface.co. Check the spelling"
+        except Exception as error:  # the hub's client raises its HTTP library's errors too
+            answer = getattr(error.__cause__ or error, "response", None)
+            problem = (
+                f"was refused by huggingface.co (status {answer.status_code}). Check the spelling and your access"
+                if answer is not None
+                else f"is not on this computer, and the download failed ({error.__cause__ or error}). "
+                "Connect to the internet once, or give a folder that holds the model"
+            )
+        raise GlassnetError(f"The model {self.name} {problem}.")

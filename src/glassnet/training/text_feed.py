@@ -1,0 +1,63 @@
+"""The feed for language models: windows of a text, where each token's target is the next token."""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from glassnet.core.tape import Array
+from glassnet.core.tensor import Tensor
+from glassnet.errors import GlassnetError
+from glassnet.training.feeds import SHUFFLING
+from glassnet.training.recipe import Recipe
+
+CHECKS = 10  # in a run; the stretch between two of them counts as an epoch
+QUICK_CHECK_TOKENS, LAST_CHECK_TOKENS = 12_000, 500_000
+
+
+class TextFeed:
+    """The end of the text is kept for validation. A row is the place where a window starts."""
+
+    score_name: str | None = None
+
+    def __init__(self, ids: Array, context: int, recipe: Recipe) -> None:
+        assert recipe.steps
+        self.ids, self.context, self.recipe = ids, context, recipe
+        share = 0.1 if recipe.validation is None else recipe.validation
+        self.split = int(len(ids) * (1 - share))
+        needed = int(np.ceil((context + 2) / (min(share, 1 - share) or 1)))
+        if len(ids) < needed:
+            raise GlassnetError(
+                f"The text has {len(ids):,} tokens, but at least {needed:,} are needed for a context of "
+                f"{context} with {share:.0%} kept for validation. Use more text or a smaller context."
+            )
+        self.steps_per_epoch = min(1000, max(1, -(-recipe.steps // CHECKS)))
+        self._epoch, self._starts = -1, np.zeros(0, np.int32)
+
+    def rows(self, step: int, most: int) -> Array:
+        epoch, done = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch:
+            rng = np.random.default_rng([self.recipe.seed, SHUFFLING, epoch])
+            shape = (self.steps_per_epoch, self.recipe.batch)
+            self._starts, self._epoch = (
+                rng.integers(self.split - self.context, size=shape, dtype=np.int32),
+                epoch,
+            )
+        return self._starts[done : done + most]
+
+    def fetch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        places = rows[:, None] + np.arange(self.context)
+        return Tensor.of(self.ids)[places], Tensor.of(self.ids)[places + 1]
+
+    def validation_rows(self, last: bool) -> Iterator[Array]:
+        """Back-to-back windows. Checks along the way take an even sample; the last takes them all."""
+        starts = np.arange(self.split, len(self.ids) - self.context, self.context, dtype=np.int32)
+        most = max(1, (LAST_CHECK_TOKENS if last else QUICK_CHECK_TOKENS) // self.context)
+        starts, batch = starts[:: max(1, -(-len(starts) // most))], self.recipe.batch
+        return (starts[first : first + batch] for first in range(0, len(starts), batch))
+
+    def score(self, outputs: Array, rows: Array) -> float:
+        raise NotImplementedError("A language model is judged by its cost alone.")
+
+    def fingerprint(self) -> int:
+        return zlib.crc32(self.ids.data)
