@@ -4,6 +4,8 @@ import os
 import platform
 import time
 
+import numba
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -46,3 +48,24 @@ def print_table(title, columns, rows):
     if "OPENBLAS_CORETYPE" in os.environ:
         print("OPENBLAS_CORETYPE is set, which may slow NumPy and scikit-learn. Unset it.")
     Console(width=200).print(table)
+
+
+@numba.njit(parallel=True, fastmath=True)
+def _read_all(rows):
+    totals = np.zeros(len(rows), np.float32)
+    for i in numba.prange(len(rows)):
+        total = np.float32(0)
+        for j in range(rows.shape[2]):
+            total += rows[i, 0, j] + rows[i, 1, j]
+        totals[i] = total
+    return totals
+
+
+def limit_probes():
+    """Two contestants that measure the machine: seconds to read 1 GB, and to do 1 TFLOP."""
+    block = np.ones((machine.THREADS, 2, 125_000_000 // machine.THREADS), np.float32)
+    square = np.ones((3000, 3000), np.float32)
+    return {
+        "memory": lambda: min(seconds(lambda: _read_all(block)) for _ in range(4)),
+        "arithmetic": lambda: min(seconds(lambda: square @ square) for _ in range(2)) / 0.054,
+    }

@@ -124,6 +124,16 @@ def test_an_activation_that_draws_its_own_random_numbers_is_not_frozen(engine):
     assert 8 < x.std() < 12  # a random walk; one frozen draw would give 100
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_row_maxima_with_negative_infinite_and_missing_values(dtype):
+    x = np.random.default_rng(0).integers(-99, -1, (4, 21)).astype(dtype)
+    if dtype is not np.int32:
+        x[0], x[1, 20], x[2, 3] = -np.inf, np.inf, -np.nan
+    np.testing.assert_array_equal(
+        engines.program(lambda given: {"y": given["x"].max(-1)})({"x": x})["y"], x.max(-1)
+    )
+
+
 def test_results_may_swap_or_reread_their_arguments(engine):
     def step(given):
         a, b, c = given.values()

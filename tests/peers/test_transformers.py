@@ -119,6 +119,9 @@ def test_transformers_opens_what_we_train(options, tmp_path):
 def test_real_models_agree_on_short_and_full_length_texts(name):
     ours, theirs = gn.load(name), reference(name, SHORT_NAMES[name])
     tokenizer = hf.AutoTokenizer.from_pretrained(SHORT_NAMES[name])
+    assert ours.tokenizer.encode(BOOK) == tokenizer(BOOK).input_ids
+    if name == "smollm2":  # AutoTokenizer drops this model's rule for spaces before digits
+        tokenizer = hf.PreTrainedTokenizerFast.from_pretrained(SHORT_NAMES[name])
     for text in (
         "Was the bank flooded?",
         "cats  sit , yes ? Grüße 🌊 in 2027\n\n  12.5\tend ",

@@ -1,6 +1,7 @@
 """Training a language model on a text, through the same loop as the digit network."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -127,10 +128,15 @@ class TextTraining:
         self.run = Trainer(self.model, feed, recipe, engine)
         if saved:
             checkpoints.restore(self.run, saved[0], saved[1]["run"])
-        self._prompt, self._next_save = (
-            ids[feed.split :][:1] if feed.split < len(ids) else ids[:1],
+        kept_aside = ids[min(feed.split, len(ids) - 1) :]
+        opening = re.search(
+            r"\b[A-Z][a-z]{2,15}\b", self.model.tokenizer.decode(kept_aside[:999].tolist())
+        )
+        prompt, self._next_save = (
+            opening[0] if opening else self.model.tokenizer.decode(kept_aside[:2].tolist()),
             0.0,
         )
+        self._prompt = self.model.tokenizer.encode(prompt)[-self.context :]
         self.settings = {
             "text": name,
             "tokens": len(ids),
@@ -144,6 +150,7 @@ class TextTraining:
             "optimizer": type(recipe.rule).__name__,
             "rate": recipe.peak_rate,
             "seed": recipe.seed,
+            "prompt": prompt,
             "steps_done": self.run.steps,
         }
 
@@ -158,7 +165,11 @@ class TextTraining:
             self.model, self._prompt, temperature=0.7, engine=self.run.engine, **options
         )
         validation = history.validation_cost[-1] if history.validation_cost else None
-        self.checks.append(Checkpoint(self.run.steps, history.cost[-1], validation, sample.text))
+        self.checks.append(
+            Checkpoint(
+                self.run.steps, history.cost[-1], validation, self.settings["prompt"] + sample.text
+            )
+        )
         if time.monotonic() > self._next_save:
             self.save()
         if sample.stopped_by == "Ctrl-C":

@@ -214,11 +214,7 @@ def train(
         rate=rate,
         seed=seed,
     )
-    start = next(
-        (word for check in result.checks[::-1] for word in check.sample.split() if word.isalpha()),
-        "The",
-    )
-    then = ["generate", start, "--model", folder, "--max-tokens", 400]
+    then = ["generate", result.settings["prompt"], "--model", folder, "--max-tokens", 400]
     words = (
         then
         if result.finished

@@ -68,94 +68,142 @@ def loop_call(
 def _source(
     depth: int, operands: tuple[Operand, ...], steps: tuple[Step, ...], stored: tuple[int, ...]
 ) -> str:
-    """`depth` counts the axes that number the rows. Each row is swept once for each reduction."""
-    axes, read_count = range(depth), len(operands) - len(stored)
-    changes = [operand.changes for operand in operands[:read_count]]
-    sweep = [0] * read_count  # how many sweeps must be over before a value can be had
-    for step in steps:
-        reduces = step.name in REDUCTIONS
-        changes.append(EACH_ROW if reduces else max(changes[i] for i in step.inputs))
-        sweep.append(max(sweep[i] for i in step.inputs) + reduces)
+    return _Writer(depth, operands, steps, stored).kernel()
 
-    def place(index: int) -> str:
-        operand, base = operands[index], f"p{index}" if depth else f"x{index}"
-        if operand.changes != EACH_COLUMN:
-            return base if operand.changes else f"x{index}"
-        return f"{base} + j * {operand.itemsize if operand.packed else f'x{index}_{depth}'}"
 
-    def define(value: int) -> str:
-        if value >= read_count:
-            step = steps[value - read_count]
+class _Writer:
+    """`depth` counts the axes that number the rows. Each row is swept once for each reduction.
+
+    Value k is `vk`. Operand k starts at `xk`, its strides are `xk_0`, `xk_1`, …, and its row is `pk`.
+    """
+
+    def __init__(
+        self,
+        depth: int,
+        operands: tuple[Operand, ...],
+        steps: tuple[Step, ...],
+        stored: tuple[int, ...],
+    ) -> None:
+        reads = len(operands) - len(stored)
+        self.depth, self.operands = depth, operands
+        self.steps, self.outputs = dict(enumerate(steps, reads)), dict(enumerate(stored, reads))
+        self.changes = [operand.changes for operand in operands[:reads]]
+        self.ready = [0] * reads  # how many sweeps must be over before a value can be had
+        for step in steps:
+            reduces = step.name in REDUCTIONS
+            self.changes.append(EACH_ROW if reduces else max(self.changes[i] for i in step.inputs))
+            self.ready.append(max(self.ready[i] for i in step.inputs) + reduces)
+        self.reductions = {v: step for v, step in self.steps.items() if step.name in REDUCTIONS}
+        self.parked: dict[int, int] = {}  # a slow value, and the output that holds it for now
+
+    def kernel(self) -> str:
+        depth, axes = self.depth, range(self.depth + 1)
+        names = [f"n{axis}" for axis in axes]
+        names += [
+            f"x{i}{tail}"
+            for i in range(len(self.operands))
+            for tail in ["", *(f"_{a}" for a in axes)]
+        ]
+        body = [self.define(v) for v, changes in enumerate(self.changes) if changes == ONCE]
+        if not depth:
+            return kernel_source(
+                names, [*body, f"start, stop = share(n0, {LANES}, part, parts)", *self.row()]
+            )
+        body += [
+            f"start, stop = 0, n{depth}",
+            f"first, last = share({' * '.join(names[:depth])}, 1, part, parts)",
+        ]
+        body.append(f"i{depth - 1} = first")
+        row = [*self.row(), f"i{depth - 1} += 1"]
+        for axis in range(depth - 1, 0, -1):  # the row's indices count up like an odometer
+            body.append(f"i{axis - 1}, i{axis} = split(i{axis}, n{axis})")
+            row += [f"if i{axis} == n{axis}:", f"    i{axis - 1}, i{axis} = i{axis - 1} + 1, 0"]
+        return kernel_source(names, [*body, "for _ in range(first, last):", *_indented(row)])
+
+    def row(self) -> list[str]:
+        lines = [
+            f"p{i} = "
+            + " + ".join([f"x{i}", *(f"i{axis} * x{i}_{axis}" for axis in range(self.depth))])
+            for i, operand in enumerate(self.operands)
+            if self.depth and operand.changes
+        ]
+        for now in range(max(self.ready) + 1):
+            due = [
+                v for v, ready in enumerate(self.ready) if ready == now and v not in self.reductions
+            ]
+            lines += [self.define(v) for v in due if self.changes[v] == EACH_ROW] + self.sweep(now)
+        return lines + [self.write(i, v) for i, v in self.outputs.items() if not self.is_swept(i)]
+
+    def sweep(self, now: int) -> list[str]:
+        folds = {v: step for v, step in self.reductions.items() if self.ready[v] == now + 1}
+        puts = {i: v for i, v in self.outputs.items() if self.is_swept(i) and self.ready[v] == now}
+        wanted = {step.inputs[0] for step in folds.values()} | set(puts.values())
+        if not wanted:
+            return []
+        for v, step in reversed(self.steps.items()):
+            if v in wanted and self.changes[v] == EACH_COLUMN and v not in self.parked:
+                wanted.update(step.inputs)
+        fresh = [v for v in sorted(wanted) if self.changes[v] == EACH_COLUMN]
+        body = ["count = stop - j", *map(self.define, fresh)]
+        body += [f"v{v} = fold_{s.name}(v{v}, v{s.inputs[0]}, count)" for v, s in folds.items()]
+        body += [self.write(i, v) for i, v in (puts | self.park(fresh, now)).items()]
+        if (
+            self.depth and self.reductions and now == max(1, max(self.ready) - 1)
+        ):  # fetch the next row
+            large = [i for i, x in enumerate(self.operands) if self.is_swept(i) and x.itemsize > 2]
+            body += [f"prefetch({self.place(i)} + x{i}_{self.depth - 1})" for i in large]
+        return [
+            *(f"v{v} = start_{step.name}({step.dtype})" for v, step in folds.items()),
+            f"for j in range(start, stop, {LANES}):",
+            *_indented(body),
+            *(f"v{v} = finish_{step.name}({step.dtype}, v{v})" for v, step in folds.items()),
+        ]
+
+    def park(self, fresh: list[int], now: int) -> dict[int, int]:
+        """Later sweeps work values out again. A slow one can wait in an output of the last sweep."""
+        slow = [v for v in fresh if v in self.steps and self.steps[v].name in SLOW_STEPS]
+        for i, final in self.outputs.items():
+            spare = (
+                self.is_swept(i)
+                and self.operands[i].packed
+                and now < self.ready[final] == max(self.ready)
+            )
+            if (
+                spare
+                and slow
+                and not self.parked
+                and self.operands[i].dtype == self.steps[slow[-1]].dtype
+            ):
+                self.parked[slow[-1]] = i
+                return {i: slow[-1]}
+        return {}
+
+    def is_swept(self, operand: int) -> bool:
+        return self.operands[operand].changes == EACH_COLUMN
+
+    def place(self, index: int) -> str:
+        operand = self.operands[index]
+        base = f"p{index}" if self.depth and operand.changes else f"x{index}"
+        step = operand.itemsize if operand.packed else f"x{index}_{self.depth}"
+        return f"{base} + j * {step}" if self.is_swept(index) else base
+
+    def define(self, value: int) -> str:
+        if value in self.steps and value not in self.parked:
+            step = self.steps[value]
             inputs = [step.dtype] * (step.name == "cast") + [f"v{i}" for i in step.inputs]
             return f"v{value} = {step.name}({', '.join(inputs)})"
-        operand = operands[value]
-        if operand.changes != EACH_COLUMN:
-            return f"v{value} = repeat({operand.dtype}, {place(value)})"
+        index = self.parked.get(value, value)
+        operand, place = self.operands[index], self.place(index)
+        if not self.is_swept(index):
+            return f"v{value} = repeat({operand.dtype}, {place})"
         if operand.packed:
-            return f"v{value} = load({operand.dtype}, {place(value)}, count)"
-        return f"v{value} = load_spaced({operand.dtype}, {place(value)}, count, x{value}_{depth})"
+            return f"v{value} = load({operand.dtype}, {place}, count)"
+        return f"v{value} = load_spaced({operand.dtype}, {place}, count, x{index}_{self.depth})"
 
-    def write(index: int, value: int) -> str:
-        if not operands[index].packed:
-            return f"store_spaced({place(index)}, v{value}, count, x{index}_{depth})"
-        count = "count" if operands[index].changes == EACH_COLUMN else "1"
-        return f"store({place(index)}, v{value}, {count})"
-
-    values = range(len(changes))
-    reductions = [v for v in values[read_count:] if steps[v - read_count].name in REDUCTIONS]
-    outputs = list(enumerate(stored, read_count))
-    row = [
-        f"p{i} = " + " + ".join([f"x{i}", *(f"i{axis} * x{i}_{axis}" for axis in axes)])
-        for i, operand in enumerate(operands)
-        if depth and operand.changes
-    ]
-    for now in range(max(sweep) + 1):
-        row += [
-            define(v)
-            for v in values
-            if changes[v] == EACH_ROW and sweep[v] == now and v not in reductions
-        ]
-        folds = [(v, steps[v - read_count]) for v in reductions if sweep[v] == now + 1]
-        puts = [
-            (i, v) for i, v in outputs if operands[i].changes == EACH_COLUMN and sweep[v] == now
-        ]
-        wanted = {step.inputs[0] for _, step in folds} | {v for _, v in puts}
-        if not wanted:
-            continue
-        for v in reversed(values[read_count:]):
-            if v in wanted and changes[v] == EACH_COLUMN:
-                wanted.update(steps[v - read_count].inputs)
-        row += [f"v{v} = start_{step.name}({step.dtype})" for v, step in folds]
-        row += [f"for j in range(start, stop, {LANES}):", "    count = stop - j"]
-        row += _indented([define(v) for v in sorted(wanted) if changes[v] == EACH_COLUMN])
-        row += [f"    v{v} = fold_{s.name}(v{v}, v{s.inputs[0]}, count)" for v, s in folds]
-        row += _indented([write(i, v) for i, v in puts])
-        if depth and reductions and now == max(1, max(sweep) - 1):  # meanwhile, fetch the next row
-            swept = [
-                i for i, x in enumerate(operands) if x.changes == EACH_COLUMN and x.itemsize > 2
-            ]
-            row += [f"    prefetch({place(i)} + x{i}_{depth - 1})" for i in swept]
-        row += [f"v{v} = finish_{step.name}(v{v})" for v, step in folds]
-    row += [write(i, v) for i, v in outputs if operands[i].changes != EACH_COLUMN]
-
-    names = [f"n{axis}" for axis in range(depth + 1)]
-    names += [
-        f"x{i}{tail}"
-        for i in range(len(operands))
-        for tail in ["", *(f"_{a}" for a in range(depth + 1))]
-    ]
-    body = [define(v) for v in values if changes[v] == ONCE]
-    if not depth:
-        return kernel_source(names, [*body, f"start, stop = share(n0, {LANES}, part, parts)", *row])
-    body.append(f"start, stop = 0, n{depth}")
-    body.append(f"first, last = share({' * '.join(names[:depth])}, 1, part, parts)")
-    body.append(f"i{depth - 1} = first")
-    for axis in reversed(axes[1:]):
-        body.append(f"i{axis - 1}, i{axis} = split(i{axis}, n{axis})")
-    row.append(f"i{depth - 1} += 1")
-    for axis in reversed(axes[1:]):
-        row += [f"if i{axis} == n{axis}:", f"    i{axis - 1}, i{axis} = i{axis - 1} + 1, 0"]
-    return kernel_source(names, [*body, "for _ in range(first, last):", *_indented(row)])
+    def write(self, index: int, value: int) -> str:
+        if not self.operands[index].packed:
+            return f"store_spaced({self.place(index)}, v{value}, count, x{index}_{self.depth})"
+        return f"store({self.place(index)}, v{value}, {'count' if self.is_swept(index) else 1})"
 
 
 def _indented(lines: list[str]) -> list[str]:

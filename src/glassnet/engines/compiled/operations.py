@@ -172,8 +172,11 @@ _operator("cos", lambda x: _wave(x.builder, x, 0))
 # A row is reduced lane by lane as it is swept, and across the lanes at the end.
 
 
-def _larger(a: Lanes, b: Lanes) -> Lanes:
-    return a.call("maximum", b) if a.is_float else (a < b).choose(b, a)
+def _in_order(bits: Lanes) -> Lanes:
+    """A float's bits as a whole number that sorts the same way, or back again. Comparing whole
+    numbers takes a fifth of the time, and each comparison in a row waits for the one before."""
+    top = bits.value.type.element.width - 1
+    return bits ^ ((bits >> top) & (2**top - 1))
 
 
 def _across(x: Lanes, combine: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
@@ -189,8 +192,8 @@ def start_total(builder: Any, kind: Vector) -> Lanes:
 
 @word
 def start_largest(builder: Any, kind: Vector) -> Lanes:
-    zero = start_total(builder, kind)
-    return zero.like(-math.inf if zero.is_float else -(2**31))
+    whole = Vector(FORMATS[kind.element].whole) if kind.element in FORMATS else kind
+    return start_total(builder, whole).like(-(2 ** (whole.llvm.element.width - 1)))
 
 
 @word
@@ -200,11 +203,20 @@ def fold_total(builder: Any, so_far: Lanes, x: Lanes, count: Any) -> Lanes:
 
 @word
 def fold_largest(builder: Any, so_far: Lanes, x: Lanes, count: Any) -> Lanes:
-    return first_lanes(builder, count, x.count).choose(_larger(so_far, x), so_far)
+    if x.is_float:  # a NaN with its sign bit clear sorts above everything, so it is passed on
+        x = _in_order(x.equals(x).choose(x, x.like(math.nan)).convert("bitcast", so_far.element))
+    return first_lanes(builder, count, x.count).choose(so_far.call("smax", x), so_far)
 
 
-_operator("finish_total", lambda x: _across(x, operator.add))
-_operator("finish_largest", lambda x: _across(x, _larger))
+@word
+def finish_total(builder: Any, kind: Vector, x: Lanes) -> Lanes:
+    return _across(x, operator.add)
+
+
+@word
+def finish_largest(builder: Any, kind: Vector, x: Lanes) -> Lanes:
+    x = _across(x, lambda a, b: a.call("smax", b))
+    return _in_order(x).convert("bitcast", kind.element) if kind.element in FORMATS else x
 
 
 @word

@@ -16,7 +16,7 @@ from glassnet.core.tape import DType
 from glassnet.engines.compiled.loops import kernel_source
 from glassnet.engines.compiled.machine import LANES, type_name
 
-DEPTH_BLOCK, ROW_BLOCK = 512, 384  # this much of A stays in the second-level cache
+DEPTH_BLOCK, ROW_BLOCK = 640, 288  # this much of A stays in the second-level cache
 AHEAD = 3072  # bytes between what is being fetched from main memory and what is being used
 
 NAMES = (
@@ -87,18 +87,29 @@ for k in range(top, top + half):
 """
 
 # Each step along the depth adds (a column of A) × (a row of B) to the whole tile.
+# Threads that share columns take equal numbers of tiles, so two may each do a part of one panel.
 TILE = """\
+    left_top, right_bottom = top, bottom
+    if sharing == 2:
+        down = split(rows - 1, {height})[0] + 1
+        start, stop = share(down * (split(columns - 1, {width})[0] + 1), 1, part, parts)
+        left, left_top = split(start, down)[0] * {width}, split(start, down)[1] * {height}
+        right = least(columns, split(stop + down - 1, down)[0] * {width})
+        right_bottom = split(stop, down)[1] * {height} or rows
     for block_number in range(split(depth - 1, depth_block)[0] + 1):
         done = block_number * depth_block
         steps = least(depth_block, depth - done)
 BEFORE_BLOCK
         for block in range(top, bottom, {row_block}):
-            end = least(block + {row_block}, bottom)
             for n in range(left, right, {width}):
                 count = right - n
+                begin = max(block, left_top if n == left else top)
+                end = least(block + {row_block}, right_bottom if count <= {width} else bottom)
+                if begin >= end:
+                    continue
                 corner = B + done * b_step + n * b_column
 BEFORE_PANEL
-                for m in range(block, end, {height}):
+                for m in range(begin, end, {height}):
 BEFORE_TILE
                     m{i} = least(m + {i}, bottom - 1)
                     A{i} = A + m{i} * a_row + done * a_step
@@ -125,7 +136,7 @@ fetched += runs_each""",
     "EACH_STEP": "y = load({wide}, panel + k * {row_bytes}, {width})",
 }
 SHARE_RUNS = (
-    "\nfetched, runs_each = 0, split(runs * {height}, end - block)[0] + 1 if count > {width} else 0"
+    "\nfetched, runs_each = 0, split(runs * {height}, end - begin)[0] + 1 if count > {width} else 0"
 )
 
 # The ways in which a tile can get at B.

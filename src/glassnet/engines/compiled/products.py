@@ -56,7 +56,8 @@ def product_calls(a: View, b: View, c: View, from_memory: bool) -> list[Call]:
         reading = "copied" if rows > 32 and b_bytes > 2**17 else "in place"
     packs = reading in ("copied", "turned")
     wide_stream = reading == "streamed" and columns > vectors * LANES
-    depth_block = (8 if rows <= height else 32) if wide_stream else DEPTH_BLOCK
+    even_block = LANES * math.ceil(depth / math.ceil(depth / DEPTH_BLOCK) / LANES)
+    depth_block = (8 if rows <= height else 32) if wide_stream else even_block
 
     work = matrices * (max(rows, 8) if b_bytes > 2**16 else rows) * columns * depth
     parts = max(1, min(THREADS, work // WORK_PER_THREAD))
@@ -71,6 +72,8 @@ def product_calls(a: View, b: View, c: View, from_memory: bool) -> list[Call]:
         sharing = BY_ROWS
     else:
         sharing = BY_COLUMNS
+    if sharing == BY_BATCH and rows >= 64 * parts and matrices % parts and matrices < 16 * parts:
+        sharing = BY_ROWS  # a matrix left over would keep the other threads waiting
     parts = min(parts, matrices) if sharing == BY_BATCH else parts
 
     panels = View.fresh((packs * parts * panel_bytes(vectors, c.dtype),), np.dtype(np.uint8))
