@@ -3,8 +3,11 @@ from .api.display import figures as figures
 from .api.display import report as report
 from .api.display import show as show
 from .api.language import generate as generate
+from .api.networks import compare as compare
+from .api.networks import diagnose as diagnose
 from .api.networks import evaluate as evaluate
 from .api.networks import explain as explain
+from .api.predicting import predict as predict
 from .api.storing import load as load
 from .api.storing import resume as resume
 from .api.storing import save as save
@@ -31,6 +34,7 @@ from .data.dataset import Dataset as Dataset
 from .data.dataset import Examples as Examples
 from .data.sources import load_data as load_data
 from .errors import GlassnetError as GlassnetError
+from .explanations.diagnosis import collapse as collapse
 from .models.network import Network as Network
 from .models.neuron import Neuron as Neuron
 from .models.transformer import Transformer as Transformer

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from glassnet.api.networks import evaluate
+from glassnet.api.networks import diagnose, evaluate
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
-from glassnet.data.sources import load_data
+from glassnet.data.sources import TABLE_OPTIONS, load_data
 from glassnet.engines import DEFAULT_ENGINE
 from glassnet.errors import GlassnetError
 from glassnet.explanations.fitted import Fitted
@@ -49,7 +49,7 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
         model.cost = recipe.cost or model.cost
         if isinstance(data, Dataset):
             model.about.clear()
-            model.about.update(data.about)
+            model.about.update({key: x for key, x in data.about.items() if key != "notes"})
         model.about["predicts"] = "classes" if feed.is_classification else "values"
     return run
 
@@ -98,21 +98,26 @@ def fit(
 ) -> Fitted:
     """Choose a network that suits the data, train it and test it: `glassnet train` as a function.
 
-    The choices are those of `train`, and `hidden`, `activation`, `output` and `dropout`.
+    The choices are those of `train`, and `hidden`, `activation`, `output` and `dropout`, and
+    `load_data`'s options.
 
     >>> fit("moons").evaluation.accuracy > 0.97
     True
     """
-    data = data if isinstance(data, Dataset) else load_data(data)
+    reading = {name: choices.pop(name, None) for name in (*TABLE_OPTIONS, "raw")}
+    data = (
+        data
+        if isinstance(data, Dataset)
+        else load_data(data, seed=choices.get("seed") or 0, **reading)
+    )
     plan = design(data, preset, **choices)
     run = start(plan.network, data, plan.recipe, engine)
     settings = _settings(plan.network, data, run)
     if announce:
         announce(settings)
     history = finish(run, callback, progress)
-    return Fitted(
-        plan.network, settings, history, evaluate(plan.network, data) if data.test else None
-    )
+    evaluation = evaluate(plan.network, data) if data.test else None
+    return Fitted(plan.network, settings, history, evaluation, diagnose(plan.network, data))
 
 
 def _settings(network: Network, data: Dataset, run: Trainer) -> dict[str, Any]:
@@ -135,5 +140,6 @@ def _settings(network: Network, data: Dataset, run: Trainer) -> dict[str, Any]:
         "epochs": math.ceil(run.total_steps / feed.steps_per_epoch),
         "batch": feed.batch,
         "engine": run.engine or DEFAULT_ENGINE,
-        **{name: getattr(recipe, name) for name in ("weight_decay", "clip", "seed")},
+        **{name: getattr(recipe, name) for name in ("weight_decay", "clip", "augment", "seed")},
+        "notes": data.about.get("notes", []),
     }

@@ -1,4 +1,4 @@
-"""Commands for networks: train, evaluate, explain."""
+"""Commands for networks: train and evaluate."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,17 +12,52 @@ from glassnet.errors import GlassnetError
 from glassnet.files import check_writable
 
 Model = Annotated[Path, argument("A file saved by `glassnet train`.", "MODEL")]
+Data = Annotated[
+    str,
+    argument(
+        "mnist, xor, circles, moons, spirals, a table, or a folder of pictures or IDX files.",
+        "[DATA]",
+    ),
+]
+Preset = Annotated[
+    str | None,
+    option("lecture (sigmoid, one example at a time) or best (reads handwriting).", "NAME"),
+]
+Hidden = Annotated[str | None, option("Neurons in each hidden layer, such as 16,16.", "SIZES")]
+Target = Annotated[
+    str | None, option("The table's column to predict, by name or number.", "COLUMN")
+]
+Header = Annotated[
+    bool | None,
+    option(
+        "Whether a table's first row holds names, if that is unclear.", None, "--header/--no-header"
+    ),
+]
+Decimal = Annotated[
+    str | None, option("A table's decimal mark, if that is unclear: point or comma.", "MARK")
+]
+Raw = Annotated[
+    bool, option("Only shrink pictures; do not prepare them as handwriting.", None, "--raw")
+]
+
+
+def hidden_sizes(text: str | None) -> list[int] | None:
+    return None if text is None else shared.whole_numbers("--hidden", text, "16,16")
 
 
 @app.command()
 def train(
-    data: Annotated[str, argument("mnist, xor, circles, moons or spirals.", "[DATA]")] = "mnist",
-    preset: Annotated[
-        str | None, option("lecture: sigmoid, quadratic cost, one example at a time.", "NAME")
+    data: Data = "mnist",
+    target: Target = None,
+    task: Annotated[str | None, option("classify or regress, if not as guessed.", "TASK")] = None,
+    ignore: Annotated[
+        list[str] | None, option("A column to leave out. Repeatable.", "COLUMN")
     ] = None,
-    hidden: Annotated[
-        str | None, option("Neurons in each hidden layer, such as 16,16.", "SIZES")
-    ] = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    raw: Raw = False,
+    preset: Preset = None,
+    hidden: Hidden = None,
     activation: Annotated[
         str | None, option("sigmoid, tanh, relu, leaky-relu, gelu, silu, identity, step.", "NAME")
     ] = None,
@@ -39,6 +74,9 @@ def train(
     ] = None,
     weight_decay: Annotated[
         float | None, option("How strongly weights are pulled towards 0.", "X")
+    ] = None,
+    augment: Annotated[
+        float | None, option("How strongly pictures are distorted; 1 suits handwriting.", "X")
     ] = None,
     clip: Annotated[float | None, option("The greatest length of the gradient.", "X")] = None,
     validation: Annotated[
@@ -64,7 +102,14 @@ def train(
     fitted = gn.fit(
         data,
         preset,
-        hidden=None if hidden is None else shared.whole_numbers("--hidden", hidden, "16,16"),
+        target=target,
+        task=task,
+        ignore=ignore or None,
+        header=header,
+        decimal=decimal,
+        raw=raw or None,
+        augment=augment,
+        hidden=hidden_sizes(hidden),
         activation=activation,
         cost=cost,
         optimizer=optimizer,
@@ -113,17 +158,25 @@ def _summary(fitted: Any) -> dict[str, Any]:
 def _next_steps(fitted: Any, data: str, path: Path) -> list[Any]:
     from glassnet.render.blocks import Code, Heading, Text
 
-    ideas = {"Follow a test example through the network:": ["explain", path, 0]}
-    if fitted.evaluation and fitted.evaluation.mistakes:
-        ideas["See its worst mistake:"] = ["explain", path, fitted.evaluation.mistakes[0].index]
+    about, ideas = fitted.model.about, {}
     again = ["train"] if data == "mnist" else ["train", data]
-    ideas["Try more neurons, and get a page of pictures:"] = [
-        *again,
-        "--hidden",
-        "64,64",
-        "--report",
-        "report.html",
-    ]
+    if "built_in" in about:
+        ideas["Follow a test example through the network:"] = ["explain", path, 0]
+    if "built_in" in about and fitted.evaluation.mistakes:
+        ideas["See its worst mistake:"] = ["explain", path, fitted.evaluation.mistakes[0].index]
+    if "table" in about:
+        again += ["--target", about["table"]["target"]]
+        ideas["Predict for the rows of a table:"] = [
+            "predict",
+            path,
+            data,
+            "--out",
+            "predictions.csv",
+        ]
+        ideas["See what drove the answer for one row:"] = ["explain", path, data, "--row", 1]
+    elif "image" in about:
+        ideas["Read a picture of your own:"] = ["predict", path, "photo.jpg", "--show"]
+    ideas["Find out what would help:"] = ["compare", *again[1:], "--report", "report.html"]
     blocks: list[Any] = [Heading("Next"), Text(f"The model is saved as {path}")]
     for idea, words in ideas.items():
         blocks += [Text(idea, "quiet"), Code(shared.command_line(*words))]
@@ -136,31 +189,20 @@ def evaluate(
     data: Annotated[
         str | None, argument("By default, the built-in set that it was trained on.", "[DATA]")
     ] = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    raw: Raw = False,
     report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a saved network, and list what it confuses."""
-    result = gn.evaluate(load_network(model), data)
-    shared.answer(result, as_json, report, _scores(result) | {"examples": result.examples})
-
-
-@app.command()
-def explain(
-    model: Model,
-    example: Annotated[int, argument("The number of a test example.", "[INPUT]")] = 0,
-    weight: Annotated[
-        str | None, option("Whose chain rule to show, such as 0,3,400.", "LAYER,NEURON,INPUT")
-    ] = None,
-    report: Reports = None,
-    as_json: AsJson = False,
-) -> None:
-    """Follow one example layer by layer to the answer, and back as gradients."""
-    place: Any = (
-        None if weight is None else tuple(shared.whole_numbers("--weight", weight, "0,3,400"))
+    result = gn.evaluate(load_network(model), data, header=header, decimal=decimal, raw=raw)
+    shared.answer(
+        result,
+        as_json,
+        report,
+        _scores(result) | {"examples": result.examples, "notes": result.notes},
     )
-    if place is not None and len(place) != 3:
-        raise GlassnetError("--weight takes three numbers: the layer, the neuron and the input.")
-    shared.answer(gn.explain(load_network(model), example, weight=place), as_json, report)
 
 
 def load_network(path: Path) -> Any:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glassnet.errors import require_whole
+
 Array = NDArray[Any]
 
 
@@ -65,3 +67,13 @@ class Dataset:
         """How many inputs and outputs a network needs for this data."""
         outputs = len(self.classes) if self.classes else self.train.targets[0].size
         return self.train.stored[0].size, outputs
+
+
+def held_out(labels: Array, seed: int) -> Array:
+    """True for a random fifth of the examples, taken evenly from each class, to test on."""
+    require_whole("The seed", seed, least=0)
+    order = np.random.default_rng([seed, len(labels)]).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    is_test = np.zeros(len(labels), bool)
+    is_test[order[min(4, len(labels) - 1) :: 5]] = True
+    return is_test

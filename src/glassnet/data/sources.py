@@ -1,24 +1,154 @@
 """One way in for every kind of data."""
 
-from typing import Any
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from glassnet.data.dataset import Dataset
-from glassnet.data.idx import MNIST_FOLDER, load_idx_folder
+import numpy as np
+
+from glassnet.data.dataset import Dataset, Examples, held_out
+from glassnet.data.idx import MNIST_FOLDER, holds_idx, load_idx_folder
 from glassnet.data.toys import TOYS, toy_data
-from glassnet.errors import unknown
+from glassnet.errors import GlassnetError, unknown
+
+if TYPE_CHECKING:
+    from glassnet.data.tables.reading import Table
 
 BUILT_IN = ["mnist", *TOYS]
+TABLE_OPTIONS = ("target", "task", "ignore", "header", "decimal")
 
 
-def load_data(source: Any = "mnist", **options: Any) -> Dataset:
-    """A data set by name: "mnist", "xor", "circles", "moons" or "spirals".
+def load_data(source: Any = "mnist", *, seed: int = 0, **options: Any) -> Dataset:
+    """Data to train and test on, from any of these:
+
+    - "mnist", "xor", "circles", "moons" or "spirals" (the last three take `points` and `noise`)
+    - a table file, a data frame, or (inputs, targets), with `target`, `task`, `ignore`, `header`, `decimal`
+    - a folder of IDX files, or one with a subfolder of pictures for each class (with `raw`)
+
+    Data that has no test part gets a random fifth, chosen by `seed`.
 
     >>> x, y = load_data("mnist").test[0]
     >>> x.shape, int(y)
     ((784,), 7)
     """
-    if source == "mnist":
-        return load_idx_folder(MNIST_FOLDER, "mnist")
-    if source in TOYS:
-        return toy_data(source, **options)
-    raise unknown("data set", source, BUILT_IN)
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(source, str) and source in BUILT_IN:
+        _only(options, ("points", "noise") if source in TOYS else (), source)
+        if source in TOYS:
+            return toy_data(source, seed=seed, **options)
+        data = load_idx_folder(MNIST_FOLDER, "mnist")
+        data.about |= {"strokes": True, "built_in": {}}
+        return data
+    if is_path(source) and (folder := existing(source)).is_dir():
+        _only(options, ("raw",), "a folder")
+        data = load_folder(folder, None, options.get("raw", False))
+        if not data.test:
+            is_test = held_out(data.train.targets, seed)
+            data.train, data.test = data.train.take(~is_test), data.train.take(is_test)
+        return data
+
+    from glassnet.data.tables.encoding import learn_table
+
+    _only(options, TABLE_OPTIONS, "a table")
+    table = as_table(source, options.pop("header", None), options.pop("decimal", None))
+    return learn_table(
+        table, Path(source).name if is_path(source) else "your data", seed=seed, **options
+    )
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def existing(source: Any) -> Path:
+    if not (path := Path(source).expanduser()).exists():
+        raise GlassnetError(f"{unknown('file, folder or data set', str(source), BUILT_IN)}")
+    return path
+
+
+def _only(options: dict[str, Any], allowed: tuple[str, ...], what: str) -> None:
+    for name in options.keys() - allowed:
+        raise GlassnetError(f"`{name}` does not apply to {what}.")
+
+
+def load_folder(folder: Path, known: dict[str, Any] | None, raw: bool = False) -> Dataset:
+    """`known` is the `about` of a model that the pictures must suit."""
+    from glassnet.data.images import looks_like_strokes, read_class_folders
+
+    name = folder.resolve().name
+    if holds_idx(folder):
+        data = load_idx_folder(folder, name)
+        data.about["strokes"] = looks_like_strokes(data.train, data.about["image"])
+        return data
+    if known is not None and "image" not in known:
+        raise GlassnetError("This model was not trained on pictures.")
+    is_split = (folder / "train").is_dir() and (folder / "test").is_dir()
+    train, about = read_class_folders(folder / "train" if is_split else folder, known, raw)
+    test: Examples | None = None
+    if is_split:
+        test, more = read_class_folders(folder / "test", about, raw)
+        about["notes"] += more["notes"]
+    return Dataset(train, test, about | {"name": name})
+
+
+def as_table(source: Any, header: bool | None = None, decimal: str | None = None) -> "Table":
+    """From a file, a data frame, a dictionary of columns, rows, or a pair (inputs, targets)."""
+    import pandas as pd
+
+    from glassnet.data.tables.reading import Table, read_table
+
+    if is_path(source):
+        return read_table(Path(source).expanduser(), header, decimal)
+    if isinstance(source, tuple) and len(source) == 2:
+        table, targets = as_table(source[0]), np.asarray(source[1])
+        if targets.size != len(table.frame):
+            raise GlassnetError(
+                f"There are {len(table.frame):,} rows of inputs but {targets.size:,} targets; give one for each."
+            )
+        table.frame["target"] = targets.ravel()
+        return table
+    if hasattr(source, "to_dict") and not isinstance(source, pd.DataFrame | pd.Series):
+        source = {
+            name: list(source[name]) for name in source.columns
+        }  # another library's data frame
+    if isinstance(source, dict) and not any(map(np.ndim, source.values())):
+        source = [source]
+    if isinstance(source, np.ndarray) and source.ndim > 2:
+        source = source.reshape(len(source), -1)
+    try:
+        frame = pd.DataFrame(source).reset_index(drop=True)
+    except (ValueError, TypeError) as error:
+        raise GlassnetError(f"This cannot be read as a table: {error}") from None
+    has_header = not isinstance(frame.columns, pd.RangeIndex)
+    names = [str(name) if has_header else f"column {name + 1}" for name in frame.columns]
+    if len(set(names)) < len(names) or frame.empty:
+        raise GlassnetError("The table is empty, or two of its columns have the same name.")
+    return Table(frame.set_axis(names, axis=1), has_header)
+
+
+def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
+    """Data to test a trained model on, encoded in the way that its `about` records."""
+    if isinstance(source, str) and source in BUILT_IN:
+        return load_data(
+            source, **(about.get("built_in", {}) if source == about.get("name") else {})
+        )
+    if is_path(source) and (folder := existing(source)).is_dir():
+        return load_folder(folder, about, options.get("raw", False))
+
+    from glassnet.data.tables import encoding
+
+    table = as_table(source, options.get("header"), options.get("decimal"))
+    about = about if "table" in about else encoding.as_pixel_table(table, about)
+    examples, notes = encoding.encode_examples(
+        encoding.aligned(table, about, with_target=True), about
+    )
+    if encoding.checksum(examples) != about["table"].get("checksum"):
+        return Dataset(examples, examples, about | {"notes": table.notes + notes})
+    is_test = held_out(
+        examples.targets if "classes" in about else np.zeros(len(examples), int),
+        about["table"]["seed"],
+    )
+    notes = [
+        "This is the table that the model was trained on, so only the rows kept back then are used."
+    ]
+    return Dataset(examples.take(~is_test), examples.take(is_test), about | {"notes": notes})

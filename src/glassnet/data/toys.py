@@ -27,7 +27,8 @@ TOYS = ["xor", *SHAPES]
 
 def toy_data(name: str, points: int = 400, noise: float = 0.04, seed: int = 0) -> Dataset:
     """`points` examples to train on, and as many again to test on. XOR is just its truth table."""
-    about = {"name": name, "classes": ["0", "1"]}
+    options = {"points": points, "noise": noise, "seed": seed}
+    about = {"name": name, "classes": ["0", "1"], "built_in": options}
     if name == "xor":
         inputs = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
         table = Examples(inputs, np.array([0, 1, 1, 0], np.int32))
@@ -43,6 +44,4 @@ def toy_data(name: str, points: int = 400, noise: float = 0.04, seed: int = 0) -
         inputs = SHAPES[name](labels, rng.random(points)) + rng.normal(0, noise, (points, 2))
         return Examples(inputs.astype(np.float32), labels)
 
-    return Dataset(
-        draw(), draw(), about | {"options": {"points": points, "noise": noise, "seed": seed}}
-    )
+    return Dataset(draw(), draw(), about)

@@ -10,7 +10,7 @@ import numpy as np
 from glassnet.core.tape import Array
 from glassnet.core.trace import Trace, trace
 from glassnet.errors import GlassnetError, require_whole
-from glassnet.explanations.evaluation import as_image, class_names
+from glassnet.explanations.evaluation import as_image, class_names, in_own_units
 from glassnet.models.network import Network, find_cost, last_activation
 from glassnet.nn.activations import activation_name, softmax
 from glassnet.nn.layers import Layer
@@ -68,6 +68,7 @@ class Decision:
     classes: list[str] | None  # None when the network predicts values
     are_probabilities: bool
     label: str | None
+    values: Array  # the outputs, in the target's own units
     target: str | None  # what the cost compares the answer with
     target_was_given: bool
     cost: float
@@ -155,6 +156,7 @@ def follow(
         layers=layers,
         classes=classes,
         are_probabilities=last_activation(network) is softmax,
+        values=in_own_units(outputs, about),
         label=classes[chosen] if classes else None,
         target=classes[goal_class] if classes else None,
         target_was_given=target is not None,

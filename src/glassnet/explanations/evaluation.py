@@ -45,6 +45,7 @@ class Evaluation:
     matrix: Array | None = None  # (actual, predicted)
     confusions: list[Confusion] = field(default_factory=list)  # the most common first
     mistakes: list[Mistake] = field(default_factory=list)  # the most confident first
+    notes: list[str] = field(default_factory=list)
     actual_and_predicted: Array | None = None  # for values: up to 2,000 pairs
 
 
@@ -109,5 +110,9 @@ def in_own_units(values: Array, about: dict[str, Any]) -> Array:
 
 
 def as_image(values: Array, about: dict[str, Any]) -> Array | None:
-    """One value for each input, folded into the picture's shape if the inputs are pixels."""
-    return values.reshape(*values.shape[:-1], *about["image"]) if "image" in about else None
+    """One value for each input, folded into a grey picture if the inputs are pixels."""
+    return (
+        values.reshape(*values.shape[:-1], *about["image"][:2], -1).mean(-1)
+        if "image" in about
+        else None
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from glassnet.explanations.diagnosis import Diagnosis
 from glassnet.explanations.evaluation import Evaluation
 from glassnet.models.network import Network
 from glassnet.models.transformer import Transformer
@@ -15,6 +16,7 @@ class Fitted:
     settings: dict[str, Any]
     history: History
     evaluation: Evaluation | None  # on the test examples, which had no say in the training
+    diagnosis: Diagnosis
 
 
 @dataclass

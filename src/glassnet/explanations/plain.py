@@ -10,7 +10,9 @@ import numpy as np
 def plain(value: Any) -> Any:
     """JSON has no infinity or NaN, so those become None."""
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {
+            field.name: plain(getattr(value, field.name)) for field in fields(value) if field.repr
+        }
     if isinstance(value, dict):
         return {str(key): plain(inner) for key, inner in value.items()}
     if isinstance(value, np.ndarray | np.generic):

@@ -92,9 +92,11 @@ def signed_bars(axes: Any, values: Any, labels: Sequence[str] | None = None) -> 
     axes.set_yticks(range(len(labels or ())), [harmless(label) for label in labels or ()])
 
 
-def logarithmic(axis: Any) -> None:
-    """A log scale with plain tick labels, since formulas are switched off."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+def logarithmic(axis: Any, values: Sequence[float]) -> None:
+    """A log scale over whole powers of ten, with plain tick labels since formulas are switched off."""
+    powers = np.log10(np.maximum(values, 1e-30))
+    limits = 10 ** np.floor(powers.min() - 0.05), 10 ** np.ceil(powers.max() + 0.05)
+    axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": limits})
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
 

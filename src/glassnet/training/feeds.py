@@ -17,6 +17,7 @@ from glassnet.errors import GlassnetError
 from glassnet.models.network import last_activation
 from glassnet.nn.activations import activation_name, sigmoid, softmax
 from glassnet.nn.costs import checked_targets
+from glassnet.training.augment import distorted
 from glassnet.training.metrics import accuracy, r_squared
 from glassnet.training.recipe import Recipe
 
@@ -62,6 +63,11 @@ class ExampleFeed:
                 "outputs stay between 0 and 1. To predict values, make the network with "
                 "output='identity'; to tell classes apart, give it one output for each class."
             )
+        self.image: list[int] = getattr(data, "about", {}).get("image", [])
+        if recipe.augment and not self.image:
+            raise GlassnetError(
+                "Only pictures can be augmented, and this data is not known to be pictures."
+            )
         if recipe.validation is None:
             aside = min(count // 10, 5000) if count >= 200 else 0
         else:
@@ -84,7 +90,10 @@ class ExampleFeed:
 
     def fetch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         inputs = Tensor.of(self.examples.stored)[rows].astype(self.dtype)
-        return inputs / self.examples.full_scale, Tensor.of(self.examples.targets)[rows]
+        inputs = inputs / self.examples.full_scale
+        if self.recipe.augment:
+            inputs = distorted(inputs, self.image, self.recipe.augment)
+        return inputs, Tensor.of(self.examples.targets)[rows]
 
     def validation_rows(self, last: bool) -> Iterator[Array]:
         starts = range(0, len(self.validation), CHECK_BATCH)

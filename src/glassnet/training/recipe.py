@@ -37,6 +37,7 @@ class Recipe:
     final_share: float = 0.0  # of the rate, where the schedule ends
     weight_decay: float = 0.0  # each step shrinks weights by rate × this; never biases or gains
     clip: float | None = None  # the greatest length of the gradient
+    augment: float = 0.0  # how strongly pictures are distorted; 1 suits handwriting
     cost: str | Cost | None = None
     validation: float | None = None  # the share of the examples kept aside to check on
     shuffle: bool = True
@@ -60,7 +61,7 @@ class Recipe:
                 require_whole(name, getattr(self, name), least, MAX_STEPS)
         require_whole("The seed", self.seed, least=0)
         limits = {"rate": math.inf, "weight_decay": math.inf, "clip": math.inf, "validation": 1}
-        for name, limit in (limits | {"final_share": 1}).items():
+        for name, limit in (limits | {"final_share": 1, "augment": 10}).items():
             value = getattr(self, name)
             if value is not None and not (
                 isinstance(value, int | float | np.number) and 0 <= value < limit

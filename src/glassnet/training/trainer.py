@@ -106,8 +106,8 @@ class Trainer:
         """Learn from the next batch. Returns its trace, with the weights as they were before."""
         if self.finished:
             raise GlassnetError(f"All {self.total_steps:,} steps are taken. Ask for more epochs.")
-        inputs, targets = self.feed.fetch(Tensor.of(self.feed.rows(self.steps, 1)[0]))
         with random_key(Tensor.of(self._keys(np.array([self.steps])))[0]):
+            inputs, targets = self.feed.fetch(Tensor.of(self.feed.rows(self.steps, 1)[0]))
             seen = trace(self.model, inputs, lambda outputs: self.lesson.cost(outputs, targets))
         self.run(1)
         return seen

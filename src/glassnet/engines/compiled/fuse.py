@@ -10,7 +10,7 @@ from glassnet.engines.compiled.machine import can_load
 
 REDUCTIONS = {"total", "largest"}
 ELEMENTWISE = {
-    *("add", "subtract", "multiply", "divide", "negative", "where", "cast", "noise"),
+    *("add", "subtract", "multiply", "divide", "negative", "where", "cast", "noise", "fetch"),
     *("exp", "log", "sqrt", "tanh", "logistic", "erf", "sin", "cos", "less", "less_equal", "equal"),
 }
 COMPUTED_TYPES = {"f", "d", "i", "l", "?"}  # as NumPy's type characters; the rest are only read

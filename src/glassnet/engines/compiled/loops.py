@@ -11,7 +11,7 @@ from glassnet.engines.compiled.views import Call, View, merge_axes
 
 ONCE, EACH_ROW, EACH_COLUMN = range(3)  # how often a value changes
 WORK_PER_THREAD = 60_000  # steps × elements; for less, handing over costs more than it saves
-SLOW_STEPS = {"exp", "log", "tanh", "logistic", "erf", "sin", "cos", "noise"}
+SLOW_STEPS = {"exp", "log", "tanh", "logistic", "erf", "sin", "cos", "noise", "fetch"}
 
 
 class Step(NamedTuple):
@@ -191,6 +191,9 @@ class _Writer:
         if value in self.steps and value not in self.parked:
             step = self.steps[value]
             inputs = [step.dtype] * (step.name == "cast") + [f"v{i}" for i in step.inputs]
+            if step.name == "fetch":  # it needs addresses: the fault flag's and the table's
+                count = "count" if self.changes[value] == EACH_COLUMN else "1"
+                inputs = [step.dtype, "x0", f"x{step.inputs[0]}", *inputs[1:], count]
             return f"v{value} = {step.name}({', '.join(inputs)})"
         index = self.parked.get(value, value)
         operand, place = self.operands[index], self.place(index)

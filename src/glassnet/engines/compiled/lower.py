@@ -2,17 +2,20 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from glassnet.core import arithmetic, layout
 from glassnet.core.tape import Array, Node, Shape
+from glassnet.core.tensor import Tensor
 from glassnet.engines.capture import Graph
 from glassnet.engines.compiled.fuse import Loop, fuse
 from glassnet.engines.compiled.loops import Step, loop_call
 from glassnet.engines.compiled.machine import can_load, type_name
 from glassnet.engines.compiled.products import product_calls
 from glassnet.engines.compiled.rows import rows_call
+from glassnet.engines.compiled.simplify import fetch, first_of
 from glassnet.engines.compiled.views import Buffer, Call, View
 from glassnet.engines.program import Arguments, Prefix
 
@@ -76,6 +79,8 @@ class Lowered:
     def _loop(self, loop: Loop) -> None:
         inside = set(loop.nodes)
         sources = list(dict.fromkeys(x for n in loop.nodes for x in n.inputs if x not in inside))
+        if any(node.primitive is fetch for node in loop.nodes):
+            sources.insert(0, Tensor.of(self.fault.reshape(())).node)  # operand 0, by agreement
         number = {node: index for index, node in enumerate([*sources, *loop.nodes])}
         steps = [
             Step(
@@ -114,6 +119,8 @@ class Lowered:
             return None
         if primitive is layout.reshape:
             return self._reshape(x, node.shape)
+        if primitive is first_of:
+            return replace(self._reshape(x, x.shape, packed=True), shape=(), strides=())
         if primitive is layout.update_slice:
             result = self._copy(x)
             self._copy(

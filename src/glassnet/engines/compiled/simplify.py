@@ -16,6 +16,10 @@ from glassnet.engines.capture import Graph
 from glassnet.engines.compiled.fuse import ELEMENTWISE
 from glassnet.engines.compiled.machine import THREADS
 
+# Steps that exist only here. `first_of` is a view of where a packed table starts.
+first_of = Primitive("first_of", lambda table: table[0], shape=lambda table: ())
+fetch = Primitive("fetch", NotImplemented)
+
 
 def simplify(graph: Graph) -> Graph:
     graph = _rewritten(graph, _Rewriter())
@@ -90,7 +94,11 @@ class _Rewriter:
             for axis in reversed(node.options["axes"]):
                 x = self.reduce(primitive, x, axis, node.options["axes"])
             return x
-        if primitive.name in ELEMENTWISE:  # these broadcast anyway, so stretch after them
+        if primitive is layout.gather and len(x.shape) == 1 and x.shape[0] and inputs[1].shape:
+            return self.look_up(x, inputs[1]) or self.step(primitive, *inputs, **node.options)
+        if (
+            primitive.name in ELEMENTWISE and primitive is not fetch
+        ):  # these broadcast anyway, so stretch after them
             small = [y.inputs[0] if y.primitive is layout.stretch else y for y in inputs]
             return self.stretch(self.elementwise(primitive, small, node.options), node.shape)
         return self.step(primitive, *inputs, **node.options)
@@ -108,6 +116,18 @@ class _Rewriter:
         if primitive is arithmetic.multiply and numbers[0] == 1:
             return inputs[1]
         return self.step(primitive, *inputs, **options)
+
+    def look_up(self, table: Node, ids: Node) -> Node | None:
+        """Gathering single numbers is elementwise in the ids, so it can be part of a loop."""
+        if (
+            table.dtype not in ("float32", "int32")
+            or ids.dtype != "int32"
+            or type(table.shape[0]) is not int
+        ):
+            return None
+        start = self.step(first_of, table)
+        size = self.constant(Tensor(table.shape[0], np.int32).node)
+        return self.step(fetch, start, size, ids)
 
     def stretch(self, x: Node, shape: Shape) -> Node:
         x = x.inputs[0] if x.primitive is layout.stretch else x

@@ -279,6 +279,24 @@ def load_spaced(builder: Any, kind: Vector, address: Any, count: Any, stride: An
 
 
 @word
+def fetch(
+    builder: Any, kind: Vector, fault: Any, table: Any, size: Lanes, ids: Lanes, count: Any
+) -> Lanes:
+    """table[ids], for 4-byte numbers. An id out of range reads nothing, and sets the fault flag."""
+    ids = (ids < 0).choose(ids + size, ids)
+    asked, valid = first_lanes(builder, count, ids.count), (ids > -1) & (ids < size)
+    wrong = builder.bitcast((asked & (valid ^ 1)).value, ir.IntType(ids.count))
+    with builder.if_then(builder.icmp_unsigned("!=", wrong, wrong.type(0)), likely=False):
+        builder.store(INT64(1), builder.inttoptr(fault, INT64.as_pointer()))
+    addresses = spread(builder, table, "int64", ids.count) + ids.convert("sext", "int64") * 4
+    pointers = builder.inttoptr(
+        addresses.value, ir.VectorType(kind.llvm.element.as_pointer(), ids.count)
+    )
+    found = _masked(builder, "gather", kind.llvm, pointers, (asked & valid).value, kind.llvm(None))
+    return Lanes(builder, found, kind.element)
+
+
+@word
 def store_spaced(builder: Any, address: Any, x: Lanes, count: Any, stride: Any) -> None:
     value, mask = _to_memory(x), first_lanes(builder, count, x.count).value
     pointers = _spaced(builder, address, stride, value.type)

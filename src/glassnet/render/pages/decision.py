@@ -29,6 +29,18 @@ MOST_ROWS = 16
 def _(decision: Decision) -> Page:
     blocks: list[Block] = [Pixels(decision.image)] if decision.image is not None else []
     blocks += [Text(_verdict(decision), "strong"), _flow(decision)]
+    if decision.input_names:
+        top = _largest(decision.influence, 8)
+        rows: Rows = [
+            [
+                decision.input_names[i],
+                number(decision.input[i], 2),
+                number(decision.influence[i], 2),
+                bar,
+            ]
+            for i, bar in zip(top, bars(decision.influence[top]), strict=True)
+        ]
+        blocks.append(Table(["what drove it", ">scaled input", ">for (+) or against", ""], rows))
     for index in range(len(decision.layers)):
         blocks += _layer(decision, index)
     return Page(
@@ -39,7 +51,7 @@ def _(decision: Decision) -> Page:
 def _verdict(decision: Decision) -> str:
     outputs = decision.layers[-1].a
     if decision.label is None:
-        return f"The network's output is {', '.join(map(number, outputs[:MOST_ROWS]))}."
+        return f"The network's answer is {', '.join(map(number, decision.values[:MOST_ROWS]))}."
     sure = (
         f"probability {outputs.max():.2%}"
         if decision.are_probabilities

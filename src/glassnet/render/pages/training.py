@@ -20,6 +20,7 @@ from glassnet.render.blocks import (
     Text,
     bars,
     harmless,
+    notes,
     number,
 )
 from glassnet.render.pages.layout import page
@@ -88,7 +89,7 @@ def _(result: Evaluation) -> Page:
             f"Test R²: {result.r2:.3f} on {result.examples:,} examples (1 is perfect, 0 is no better than "
             f"the mean). A typical answer is off by {result.mean_error:.4g}."
         )
-        return Page("", [Text(summary, "strong"), _scatter(result)])
+        return Page("", [*notes(result.notes), Text(summary, "strong"), _scatter(result)])
     right = round(result.accuracy * result.examples)
     blocks: list[Block] = [
         Text(f"Test accuracy: {result.accuracy:.2%} ({right:,} of {result.examples:,})", "strong")
@@ -105,7 +106,7 @@ def _(result: Evaluation) -> Page:
         captions = [f"#{m.index}: {m.actual[:8]} → {m.predicted[:8]}" for m in result.mistakes]
         title = "The worst mistakes, most confident first (test example: right answer → its answer)"
         blocks.append(figures.gallery(title, images, captions, is_signed=False))
-    return Page("", blocks)
+    return Page("", notes(result.notes) + blocks)
 
 
 def _scatter(result: Evaluation) -> Figure:
@@ -146,7 +147,7 @@ def describe_settings(settings: dict[str, Any]) -> list[Block]:
     curves = f"{curves[0]}, then {curves[-1]}" if len(set(curves)) > 1 else curves[0]
     extras = [
         f"{name.replace('_', ' ')} {s[name]:g}"
-        for name in ("weight_decay", "dropout", "clip")
+        for name in ("weight_decay", "dropout", "clip", "augment")
         if s[name]
     ]
     recipe = [
@@ -166,7 +167,7 @@ def describe_settings(settings: dict[str, Any]) -> list[Block]:
             f"{s['epochs']:,} epochs in batches of {s['batch']:,}, seed {s['seed']}, {s['engine']} engine",
         ],
     ]
-    return [Table(["", ""], rows)]
+    return [Table(["", ""], rows), *map(Text, s["notes"][:30])]
 
 
 def describe_outcome(fitted: Fitted) -> list[Block]:
@@ -174,6 +175,7 @@ def describe_outcome(fitted: Fitted) -> list[Block]:
     blocks.append(Text(f"Training took {sum(fitted.history.epoch_seconds):.2f} s.", "quiet"))
     if fitted.evaluation:
         blocks += [Heading("Result"), *page(fitted.evaluation).blocks]
+    blocks += [Heading("Diagnosis"), *page(fitted.diagnosis).blocks]
     images = as_image(fitted.model.layers[0].weight[:MOST_WEIGHT_IMAGES], fitted.model.about)
     if images is not None:
         title = (

@@ -1,0 +1,132 @@
+"""Using a trained network on new files, pictures and rows."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glassnet.api import display as display  # results show themselves in notebooks
+from glassnet.core.module import finite_numbers
+from glassnet.data.dataset import Examples
+from glassnet.data.sources import as_table, is_path
+from glassnet.errors import GlassnetError
+from glassnet.explanations.prediction import Prediction, Predictions, answers, no_predictions
+from glassnet.files import PathLike, write_text
+from glassnet.models.network import Network
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".xlsx", ".xlsm"}
+
+
+def read_inputs(
+    model: Network, source: Any, raw: bool = False, **options: Any
+) -> tuple[Examples, Any]:
+    """The model's inputs for a picture file, a table or an array, and the table if it was one."""
+    from glassnet.data import images
+
+    about = model.about
+    is_picture = is_path(source) and Path(source).suffix.lower() in images.SUFFIXES
+    if is_picture and "image" not in about:
+        raise GlassnetError(f"{source} is a picture, but this model was not trained on pictures.")
+    if "image" in about and (
+        hasattr(source, "read")
+        or (is_path(source) and Path(source).suffix.lower() not in TABLE_SUFFIXES)
+    ):
+        picture = images.open_picture(Path(source).expanduser() if is_path(source) else source)
+        return Examples(images.as_input(picture, about, raw).reshape(1, -1), np.zeros(1)), None
+    if "table" not in about and not is_path(source) and not hasattr(source, "columns"):
+        rows = np.atleast_2d(finite_numbers("input", source, model.dtype))
+        return Examples(rows, np.zeros(len(rows))), None
+
+    from glassnet.data.tables import encoding
+
+    is_row = (
+        isinstance(source, list | np.ndarray)
+        and len(source)
+        and np.ndim(source[0]) == 0
+        and not isinstance(source[0], dict)
+    )
+    table = as_table(
+        [list(source)] if is_row else source, options.get("header"), options.get("decimal")
+    )
+    if "table" not in about and "image" not in about:  # it was trained on plain numbers
+        about = encoding.as_number_table(table)
+    about = about if "table" in about else encoding.as_pixel_table(table, about)
+    examples, notes = encoding.encode_inputs(encoding.aligned(table, about), about)
+    table.notes += notes
+    return examples, table
+
+
+def predict(
+    model: Network,
+    *sources: Any,
+    raw: bool = False,
+    header: bool | None = None,
+    decimal: str | None = None,
+) -> Predictions:
+    """Answers for picture files, folders of them, tables (files or data frames) or arrays.
+
+    Pictures are prepared to look like the training ones, unless `raw`. Table columns may be in any
+    order. A file that cannot be read gets an `error`, and the others still get their answers.
+    """
+    from glassnet.data.images import pictures_in
+
+    if not isinstance(model, Network):
+        raise GlassnetError(
+            "predict needs a Network. A language model predicts with gn.lm.explain."
+        )
+    result = no_predictions(model)
+    inside = [pictures_in(Path(x)) if is_path(x) and Path(x).is_dir() else [] for x in sources]
+    for source in [item for x, found in zip(sources, inside, strict=True) for item in found or [x]]:
+        name = str(source) if is_path(source) else "input"
+        try:
+            examples, table = read_inputs(model, source, raw, header=header, decimal=decimal)
+        except GlassnetError as error:
+            if not is_path(source):
+                raise
+            result.predictions.append(Prediction(name, None, error=str(error)))
+            continue
+        is_one = table is None and len(examples) == 1
+        names = [name] if is_one else [f"{name} row {row + 1}" for row in range(len(examples))]
+        result.predictions += answers(model, examples, names, keep_pictures=is_one)
+        result.notes += table.notes if table else []
+        result.tables += [table.frame] if table else []
+    return result
+
+
+def write_csv(result: Predictions, path: PathLike) -> None:
+    """A lone table's own columns, or else each input's name, and then the answers."""
+    whole = len(result.tables) == 1 and len(result.tables[0]) == len(result.predictions)
+    frame = result.tables[0].convert_dtypes().astype(object).fillna("") if whole else None
+    given = (
+        [[x.input] for x in result.predictions] if frame is None else frame.itertuples(index=False)
+    )
+    classes = result.classes or []
+    scores = [
+        f"{'probability' if result.are_probabilities else 'activation'} of {name}"
+        for name in classes
+    ]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(
+        map(
+            as_plain_cell, [*(["input"] if frame is None else frame.columns), "prediction", *scores]
+        )
+    )
+    for cells, x in zip(given, result.predictions, strict=True):
+        chances = [] if x.probabilities is None else [f"{p:.6g}" for p in x.probabilities.tolist()]
+        writer.writerow([*map(as_plain_cell, (*cells, x.label)), *chances])
+    write_text(
+        path, "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+    )  # the mark tells Excel it is UTF-8
+
+
+def as_plain_cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula. A leading apostrophe stops it."""
+    is_formula = (
+        isinstance(value, str)
+        and re.match(r"\s*[=+\-@]", value)
+        and not re.fullmatch(r"[-+][\d.,]+", value)
+    )
+    return f"'{value}" if is_formula else value

@@ -1,0 +1,1 @@
+"""Tables: `reading` finds the cells, `values` finds the numbers, `encoding` makes network inputs."""

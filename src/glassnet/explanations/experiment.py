@@ -1,0 +1,197 @@
+"""What would help? Each remedy is tried over several seeds, against a baseline."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glassnet.core.tape import Array
+from glassnet.data.dataset import Dataset
+from glassnet.errors import GlassnetError, look_up, require_whole
+from glassnet.explanations.evaluation import outputs_for
+from glassnet.models.network import Network
+from glassnet.training import metrics
+from glassnet.training.feeds import ExampleFeed
+from glassnet.training.presets import Settings, design
+from glassnet.training.trainer import Callback, Trainer
+
+FALSE_ALARMS = 0.05  # the chance that any of the comparisons calls mere noise a difference
+
+
+@dataclass
+class Variant:
+    name: str
+    change: str
+    scores: list[float]  # accuracy or R² on the test set, for each seed
+    pair_errors: list[int]  # test examples of the pair that were taken for each other
+    score_verdict: str = ""  # "better", "worse" or "noise"
+    pair_verdict: str = ""
+
+
+@dataclass
+class Comparison:
+    data: str
+    score_name: str
+    pair: list[str] | None
+    pair_was_given: bool
+    seeds: int
+    variants: list[Variant]  # the baseline first
+
+
+class Experiment:
+    """The baseline learns from part of the training data, so that there is more to be had.
+
+    Another part is kept aside to find the confused pair. The test set is only ever scored.
+    """
+
+    def __init__(
+        self, data: Dataset, preset: str | None, settings: Settings, seeds: int, engine: str | None
+    ) -> None:
+        require_whole("The number of seeds", seeds, 2, 100)
+        if not data.test or len(data.train) < 50:
+            raise GlassnetError("An experiment needs a test set and at least 50 training examples.")
+        self.data, self.test, self.preset, self.seeds, self.engine = (
+            data,
+            data.test,
+            preset,
+            seeds,
+            engine,
+        )
+        order = np.random.default_rng(0).permutation(len(data.train))
+        self.aside, self.pool = np.split(order, [min(5000, len(order) // 6)])
+        self.some = self.pool[: min(10_000, len(self.pool) // 2)]
+        self.settings = {name: value for name, value in settings.items() if value is not None}
+        self.after_slice: list[Callback] = []
+
+    def trainer(self, rows: Array, changes: Settings, seed: int) -> Trainer:
+        data = Dataset(self.data.train.take(rows), None, self.data.about)
+        usual = Dataset(
+            self.data.train.take(self.some), None, self.data.about
+        )  # defaults stay the baseline's
+        plan = design(
+            usual, self.preset, **self.settings | changes | {"seed": seed, "validation": 0}
+        )
+        return Trainer(
+            plan.network, ExampleFeed(plan.network, data, plan.recipe), plan.recipe, self.engine
+        )
+
+    def remedies(self, pair: list[int] | None) -> dict[str, tuple[str, Array, Settings]]:
+        """By name: what changes in words, the training rows, and the changed settings."""
+        base = self.trainer(self.some, {}, 0)
+        assert isinstance(base.model, Network)
+        hidden, epochs = (
+            [len(x.bias) for x in base.model.layers[:-1]],
+            -(-base.total_steps // base.feed.steps_per_epoch),
+        )
+        rest, rate = self.pool[len(self.some) :], base.recipe.peak_rate
+        hard = rest[np.isin(self.data.train.targets[rest], pair or [])]
+        wider, deeper = [4 * n for n in hidden or [4]], [*hidden, (hidden or [16])[-1]]
+        found: dict[str, tuple[str, Array, Settings]] = {
+            "baseline": (f"{len(self.some):,} examples, {epochs} epochs", self.some, {}),
+            "more data": (f"{len(self.pool):,} examples", self.pool, {"epochs": epochs}),
+            "more hard cases": (
+                f"{len(hard):,} more of the pair",
+                np.concatenate([self.some, hard]),
+                {"epochs": epochs},
+            ),
+            "augmentation": ("pictures slightly distorted", self.some, {"augment": 0.4}),
+            "longer training": (f"{4 * epochs} epochs", self.some, {"epochs": 4 * epochs}),
+            "lower rate": (f"rate {rate / 4:g}", self.some, {"rate": rate / 4}),
+            "more neurons": (f"hidden {','.join(map(str, wider))}", self.some, {"hidden": wider}),
+            "another layer": (
+                f"hidden {','.join(map(str, deeper))}",
+                self.some,
+                {"hidden": deeper},
+            ),
+        }
+        unfit = {
+            "more hard cases": not pair or len(self.data.classes or ()) < 3,
+            "augmentation": "image" not in self.data.about,
+        }
+        return {name: remedy for name, remedy in found.items() if not unfit.get(name)}
+
+    def run(
+        self,
+        pair: list[str] | None = None,
+        variants: Mapping[str, Settings] | list[str] | None = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Comparison:
+        """`variants` is a list of remedies by name, or your own changes of settings by name."""
+        classes = self.data.classes or []
+        if pair is not None and len(set(pair)) != 2:
+            raise GlassnetError("A pair is two different classes, such as 4,9.")
+        places = [
+            look_up("class", str(name), {c: i for i, c in enumerate(classes)})
+            for name in pair or []
+        ]
+        own = {
+            name: (", ".join(f"{k} {v}" for k, v in changes.items()), self.some, changes)
+            for name, changes in (variants.items() if isinstance(variants, Mapping) else ())
+        }
+        for _, rows, changes in own.values():
+            self.trainer(rows, changes, 0)  # a mistake in one is reported before any training
+        baselines = [self._trained(self.some, {}, seed) for seed in range(self.seeds)]
+        if classes and not places:
+            aside = self.data.train.take(self.aside)
+            counts = sum(
+                metrics.confusion_matrix(outputs_for(x, aside), aside.targets, len(classes))
+                for x in baselines
+            )
+            both_ways = np.triu(np.add(counts, np.transpose(counts)) + 1, 1)
+            places = list(divmod(int(both_ways.argmax()), len(classes)))
+
+        known = self.remedies(places)
+        chosen = (
+            known
+            if variants is None
+            else own or {name: look_up("remedy", name, known) for name in variants}
+        )
+        results = [self._scored("baseline", known["baseline"][0], baselines, places)]
+        chosen.pop("baseline", None)
+        for number, (name, (change, rows, changes)) in enumerate(chosen.items(), 1):
+            on_progress(number, len(chosen) + 1)
+            variant = self._scored(
+                name, change, [self._trained(rows, changes, s) for s in range(self.seeds)], places
+            )
+            variant.score_verdict = _verdict(variant.scores, results[0].scores, len(chosen))
+            variant.pair_verdict = (
+                _verdict(results[0].pair_errors, variant.pair_errors, len(chosen)) if places else ""
+            )
+            results.append(variant)
+        names = [classes[i] for i in places] or None
+        return Comparison(
+            self.data.about.get("name", ""),
+            "accuracy" if classes else "R²",
+            names,
+            pair is not None,
+            self.seeds,
+            results,
+        )
+
+    def _trained(self, rows: Array, changes: Settings, seed: int) -> Any:
+        trainer = self.trainer(rows, changes, seed)
+        trainer.run(after_slice=self.after_slice)
+        return trainer.model
+
+    def _scored(self, name: str, change: str, models: list[Network], pair: list[int]) -> Variant:
+        variant, targets = Variant(name, change, [], []), self.test.targets
+        for outputs in (outputs_for(model, self.test) for model in models):
+            variant.scores.append(
+                (metrics.accuracy if pair else metrics.r_squared)(outputs, targets)
+            )
+            if pair:
+                matrix = metrics.confusion_matrix(outputs, targets, len(self.data.classes or ()))
+                variant.pair_errors.append(int(matrix[pair, pair[::-1]].sum()))
+        return variant
+
+
+def _verdict(higher_is_better: list[Any], other: list[Any], comparisons: int) -> str:
+    """Welch's t-test over the seeds, made stricter by the number of comparisons (Bonferroni)."""
+    from scipy.special import stdtr
+
+    a, b = np.asarray(higher_is_better, float), np.asarray(other, float)
+    spreads, gap = np.array([a.var(ddof=1), b.var(ddof=1)]) / len(a) + 1e-12, a.mean() - b.mean()
+    freedom = (len(a) - 1) * spreads.sum() ** 2 / (spreads**2).sum()
+    chance = 2 * stdtr(freedom, -abs(gap) / np.sqrt(spreads.sum()))
+    return "noise" if not chance * comparisons < FALSE_ALARMS else "better" if gap > 0 else "worse"

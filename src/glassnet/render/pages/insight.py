@@ -1,0 +1,213 @@
+"""Pages for predictions, a diagnosis and an experiment."""
+
+from typing import Any
+
+import numpy as np
+
+from glassnet.explanations.diagnosis import Diagnosis
+from glassnet.explanations.experiment import Comparison
+from glassnet.explanations.prediction import Predictions
+from glassnet.render import figures
+from glassnet.render.blocks import (
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    Bar,
+    Block,
+    Figure,
+    Page,
+    Rows,
+    Table,
+    Text,
+    bars,
+    harmless,
+    notes,
+    number,
+)
+from glassnet.render.pages.layout import page
+
+MOST_ROWS, MOST_PICTURES = 200, 64
+
+
+@page.register
+def _(result: Predictions) -> Page:
+    good = [x for x in result.predictions if not x.error]
+    rows: Rows = []
+    for x in good[: MOST_ROWS if len(good) <= MOST_ROWS else 20]:
+        if x.probabilities is None or not result.classes:
+            rows.append([x.input, f"{x.label:.6g}" if isinstance(x.label, float) else str(x.label)])
+            continue
+        chances = (
+            x.probabilities
+            if len(x.probabilities) > 1
+            else np.append(1 - x.probabilities, x.probabilities)
+        )
+        second, first = np.argsort(chances)[-2:]
+        rival = (
+            f"{result.classes[second]} ({chances[second]:.0%})" if chances[second] >= 0.05 else ""
+        )
+        rows.append(
+            [x.input, str(x.label), f"{chances[first]:.1%}", Bar(float(chances[first])), rival]
+        )
+    sure = ">probability" if result.are_probabilities else ">activation"
+    blocks: list[Block] = (
+        [Table(["input", "answer", sure, "", "or else"][: len(rows[0])], rows)] if rows else []
+    )
+    if len(rows) < len(good):
+        blocks.append(
+            Text(
+                f"These are the first {len(rows)} of {len(good):,}. Write them all to a CSV file with --out.",
+                "quiet",
+            )
+        )
+    if pictures := [(x.seen, str(x.label)) for x in good if x.seen is not None][:MOST_PICTURES]:
+        blocks.append(
+            figures.gallery(
+                "What the network saw, and its answer",
+                [x for x, _ in pictures],
+                [x for _, x in pictures],
+                False,
+            )
+        )
+    return Page(
+        "",
+        [
+            *blocks,
+            *notes(result.notes),
+            *(Text(f"{x.input}: {x.error}", "strong") for x in result.predictions if x.error),
+        ],
+    )
+
+
+@page.register
+def _(result: Diagnosis) -> Page:
+    sizes = [layer.gradient_size for layer in result.layers]
+    rows: Rows = [
+        [
+            str(i),
+            x.activation,
+            str(x.neurons),
+            number(x.gradient_size),
+            bar,
+            f"{x.saturated:.0%}",
+            str(x.dead),
+        ]
+        for i, (x, bar) in enumerate(zip(result.layers, bars(sizes), strict=True))
+    ]
+    unseen = (
+        ""
+        if result.unseen_score is None
+        else f", and {result.unseen_score:.3f} on the test examples"
+    )
+    blocks: list[Block] = [
+        Table(
+            [">layer", "activation", ">neurons", ">gradient size", "", ">saturated", ">dead"], rows
+        ),
+        Text(
+            f"Its {result.score_name} is {result.training_score:.3f} on training examples{unseen}."
+        ),
+        *(
+            [Text(finding, "strong") for finding in result.findings]
+            or [Text("Nothing looks wrong.")]
+        ),
+    ]
+    if result.importance:
+        shares = list(result.importance.items())[:10]
+        blocks.append(
+            Table(
+                ["column", ">influence on answers", ""],
+                [[name, f"{x:.0%}", Bar(x / (shares[0][1] or 1))] for name, x in shares],
+            )
+        )
+
+    def draw(figure: Any) -> None:
+        panels = figure.subplots(1, 1 + (result.importance_image is not None), squeeze=False)[0]
+        panels[0].plot(np.maximum(sizes, 1e-30), marker="o")
+        figures.logarithmic(panels[0].yaxis, sizes)
+        panels[0].set(xlabel="layer", title="gradient size")
+        panels[0].locator_params(axis="x", integer=True)
+        if result.importance_image is not None:
+            figures.signed(panels[1], result.importance_image)
+            panels[1].set_title("the pixels that drive its answers")
+
+    return Page("", [*blocks, Figure("Diagnosis", draw, (8, 2.6))])
+
+
+@page.register
+def _(result: Comparison) -> Page:
+    scale, digits = (100, 2) if result.score_name == "accuracy" else (1, 3)
+    pair = " ↔ ".join(result.pair or [])
+    titles = [result.score_name + ", %" * (scale == 100), f"{pair} mistakes"]
+    rows = [
+        [
+            v.name,
+            v.change,
+            f"{scale * np.mean(v.scores):.{digits}f} ± {scale * np.std(v.scores, ddof=1):.{digits}f}",
+            v.score_verdict,
+        ]
+        + (
+            [f"{np.mean(v.pair_errors):.1f} ± {np.std(v.pair_errors, ddof=1):.1f}", v.pair_verdict]
+            if pair
+            else []
+        )
+        for v in result.variants
+    ]
+
+    def draw(figure: Any) -> None:
+        colours = {"better": POSITIVE, "worse": NEGATIVE}
+        for panel, axes in enumerate(
+            figure.subplots(1, 1 + bool(pair), sharey=True, squeeze=False)[0]
+        ):
+            for row, v in enumerate(result.variants):
+                values = np.array(v.pair_errors) if panel else scale * np.array(v.scores)
+                colour = colours.get(v.pair_verdict if panel else v.score_verdict, NEUTRAL)
+                axes.plot(
+                    values, [row] * len(values), "o", color=colour, alpha=0.5, markeredgewidth=0
+                )
+                axes.plot(values.mean(), row, "|", color=colour, markersize=16, markeredgewidth=2)
+                if not row:
+                    axes.axvspan(values.min(), values.max(), color=NEUTRAL, alpha=0.15, linewidth=0)
+            axes.set_yticks(range(len(rows)), [harmless(v.name) for v in result.variants])
+            axes.set(xlabel=harmless(titles[panel]), ylim=(len(rows) - 0.5, -0.5))
+
+    source = (
+        ""
+        if result.pair_was_given or not pair
+        else f" The pair {pair} is the one that the baseline confuses most on examples kept aside from training."
+    )
+    noise = [
+        v.name for v in result.variants[1:] if {v.score_verdict, v.pair_verdict} <= {"noise", ""}
+    ]
+    return Page(
+        f"What helps on {result.data}?",
+        [
+            Text(
+                f"Test results: the mean ± the standard deviation over {result.seeds} seeds.{source}"
+            ),
+            Table(
+                ["remedy", "what changes", f">{titles[0]}", "", f">{titles[1]}", ""][
+                    : len(rows[0])
+                ],
+                rows,
+                [0],
+            ),
+            *(
+                [
+                    Text(
+                        f"No different from the baseline, beyond what seeds alone do: {', '.join(noise)}."
+                    )
+                ]
+                if noise
+                else []
+            ),
+            Text(
+                "Only data and settings changed; nobody wrote a rule. “Noise” means that these seeds cannot tell, not that there is no effect.",
+                "quiet",
+            ),
+            Figure(
+                "One dot for each seed: blue is better than the baseline, orange worse, grey within noise",
+                draw,
+                (8, 1 + 0.36 * len(rows)),
+            ),
+        ],
+    )
