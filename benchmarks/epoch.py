@@ -31,9 +31,9 @@ def starting_weights(sizes):
     return [(layer.weight.T.copy(), layer.bias) for layer in gn.Network(sizes, "sigmoid").layers]
 
 
-def with_glassnet(sizes, batch, x, y):
+def with_glassnet(sizes, batch, x, y, engine=None):
     settings = {"optimizer": "sgd", "rate": RATE, "batch": batch, "validation": 0, "epochs": 1000}
-    trainer = gn.trainer(gn.Network(sizes, "sigmoid"), (x, y), **settings)
+    trainer = gn.trainer(gn.Network(sizes, "sigmoid"), (x, y), engine=engine, **settings)
     return lambda: trainer.run(trainer.feed.steps_per_epoch)
 
 

@@ -1,13 +1,16 @@
+from . import exercise as exercise
 from . import lm as lm
 from .api.display import figures as figures
 from .api.display import report as report
 from .api.display import show as show
+from .api.exercises import check as check
 from .api.language import generate as generate
 from .api.networks import compare as compare
 from .api.networks import diagnose as diagnose
 from .api.networks import evaluate as evaluate
 from .api.networks import explain as explain
 from .api.predicting import predict as predict
+from .api.storing import export as export
 from .api.storing import load as load
 from .api.storing import resume as resume
 from .api.storing import save as save
@@ -33,6 +36,8 @@ from .core.trace import Trace as Trace
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Examples as Examples
 from .data.sources import load_data as load_data
+from .engines.cluster import is_leader as is_leader
+from .engines.cluster import join_cluster as join_cluster
 from .errors import GlassnetError as GlassnetError
 from .explanations.diagnosis import collapse as collapse
 from .models.network import Network as Network
@@ -52,6 +57,8 @@ from .nn.costs import binary_cross_entropy as binary_cross_entropy
 from .nn.costs import cross_entropy as cross_entropy
 from .nn.costs import quadratic as quadratic
 from .nn.layers import Layer as Layer
+from .storage.pytorch import from_torch as from_torch
+from .storage.pytorch import to_torch as to_torch
 from .training.history import History as History
 from .training.optimizers import AdamW as AdamW
 from .training.optimizers import GradientDescent as GradientDescent

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from importlib.util import find_spec
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,6 +29,13 @@ def look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
     if name not in table:
         raise unknown(kind, name, table)
     return table[name]
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise GlassnetError(
+            f'This needs {module}. In the glassnet folder, run: pip install ".[{extra}]"'
+        )
 
 
 def require_whole(what: str, value: object, least: int = 1, most: int | None = None) -> None:

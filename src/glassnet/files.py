@@ -11,6 +11,13 @@ from glassnet.errors import GlassnetError
 PathLike = str | os.PathLike[str]
 
 
+def cache_folder() -> Path:
+    """Where compiled kernels, and models that were handed out on a stick, are kept."""
+    import platformdirs
+
+    return Path(os.environ.get("GLASSNET_CACHE") or platformdirs.user_cache_path("glassnet"))
+
+
 def check_writable(path: PathLike) -> Path:
     """Find out before a long job, and not after it, that its result could not be saved."""
     path = Path(path).expanduser()

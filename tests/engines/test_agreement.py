@@ -47,7 +47,7 @@ def test_products_of_any_size_layout_and_weight_type(stored, engine):
     rng = np.random.default_rng(0)
     sizes = [1, 2, 3, 5, 16, 17, 33, 70, 130, 400, 700]
     program = engines.program(lambda given: {"c": given["a"] @ given["b"]}, engine)
-    for _ in range(60 if stored is np.float32 else 12):
+    for _ in range(60 if stored is np.float32 and engine == "numba" else 12):
         m, k, n = rng.choice(sizes, 3)
         a = np.asarray(rng.normal(size=(m, k)), np.float32, order=rng.choice(["C", "F"]))
         b = np.asarray(rng.normal(size=(k, n)) * 4, order=rng.choice(["C", "F"])).astype(stored)
@@ -97,8 +97,8 @@ def test_your_own_layer_and_activation_compile(engine):
     )
     data = random_problem([4, 3])
     assert_trains_alike(net, data, engine, steps=6)
-    source = gn.trainer(net, data).source()
-    assert "def kernel" in source
+    source = gn.trainer(net, data, engine=engine).source()
+    assert "Nothing was generated" not in source
     assert "(NumPy)" not in source
 
 

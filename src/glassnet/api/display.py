@@ -16,7 +16,7 @@ def show(result: object) -> None:
 
 
 def report(result: object, path: PathLike) -> None:
-    """Save a result as one self-contained .html page, or its figures as .png, .svg or .pdf."""
+    """Save a result as a page (.html, .md or .tex), or its figures as .png, .svg or .pdf."""
     reports.write_report(page(result), path)
 
 

@@ -13,6 +13,7 @@ import tokenizers
 from glassnet.api.language import Model, generate, loaded
 from glassnet.api.training import finish
 from glassnet.data.text import SAMPLE_TEXT, read_text
+from glassnet.engines.cluster import is_leader
 from glassnet.errors import GlassnetError, look_up, require_whole, unknown
 from glassnet.explanations.fitted import Checkpoint, FittedLanguageModel
 from glassnet.explanations.size import size_of_transformer
@@ -162,7 +163,11 @@ class TextTraining:
             "seed": self.run.recipe.seed,
         }
         sample = generate(
-            self.model, self._prompt, temperature=0.7, engine=self.run.engine, **options
+            self.model,
+            self._prompt,
+            temperature=0.7,
+            engine="numpy" if self.run.engine == "jax" else self.run.engine,
+            **options,
         )
         validation = history.validation_cost[-1] if history.validation_cost else None
         self.checks.append(
@@ -178,7 +183,7 @@ class TextTraining:
 
     def save(self) -> None:
         """The checkpoint is one file that holds everything, so that it is always consistent."""
-        if not self.folder:
+        if not self.folder or not is_leader():
             return
         start, (tensors, progress) = time.monotonic(), checkpoints.snapshot(self.run)
         description = {

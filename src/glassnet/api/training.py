@@ -50,6 +50,12 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
         if isinstance(data, Dataset):
             model.about.clear()
             model.about.update({key: x for key, x in data.about.items() if key != "notes"})
+        model.about["recipe"] = {
+            "optimizer": type(recipe.rule).__name__,
+            "rate": float(recipe.peak_rate),
+            "batch": int(feed.batch),
+            "weight_decay": float(recipe.weight_decay),
+        }
         model.about["predicts"] = "classes" if feed.is_classification else "values"
     return run
 

@@ -84,6 +84,7 @@ def train(
     ] = None,
     seed: Seed = 0,
     engine: Engine = None,
+    cluster: shared.Cluster = None,
     out: Annotated[
         Path | None, option("Where to save the model. By default a new file here.", "FILE")
     ] = None,
@@ -96,6 +97,7 @@ def train(
 
     out = check_writable(out) if out else None
     shared.refuse_to_overwrite(out, overwrite)
+    engine, leads = shared.join(cluster, engine)
     wanted = out or check_writable(
         "digits.safetensors" if data == "mnist" else f"{Path(data).stem or 'model'}.safetensors"
     )
@@ -127,6 +129,8 @@ def train(
             *training.describe_settings(settings), to_stderr=as_json
         ),
     )
+    if not leads:
+        return
     path = wanted if out and overwrite else shared.free_name(wanted)
     gn.save(fitted.model, path)
 
@@ -205,7 +209,34 @@ def evaluate(
     )
 
 
+@app.command()
+def export(
+    model: Model,
+    data: Annotated[
+        str | None, argument("Data to go with it. By default, its built-in set.", "[DATA]")
+    ] = None,
+    out: Annotated[Path | None, option("By default a new folder here.", "FOLDER")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a network as a short PyTorch script, which runs without glassnet."""
+    shared.refuse_to_overwrite(out, overwrite)
+    paths = gn.export(
+        load_network(model), out or shared.free_name(Path(f"{model.stem}-pytorch")), data
+    )
+    if as_json:
+        shared.print_json({"script": str(paths[0]), "files": list(map(str, paths))})
+    else:
+        print(
+            f"Wrote {', '.join(map(str, paths))}. With PyTorch installed, run:\n  {shared.quoted('python', paths[0])}"
+        )
+
+
 def load_network(path: Path) -> Any:
+    if (path / "config.json").is_file():
+        raise GlassnetError(
+            f"{path} is a language model. `glassnet lm` and transformers open it as it is."
+        )
     if not path.is_file():
         raise GlassnetError(
             f"There is no model file {path}. `{shared.command_line('train')}` makes one."

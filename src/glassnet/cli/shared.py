@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def argument(text: str, metavar: str | None = None) -> Any:
 
 
 AsJson = Annotated[bool, option("Print one JSON object instead.", None, "--json")]
-Engine = Annotated[str | None, option("numba (compiled, the default) or numpy.", "NAME")]
+Engine = Annotated[str | None, option("numba (compiled, the default), numpy or jax.", "NAME")]
 Seed = Annotated[int, option("The same seed gives the same result.", "N")]
 Overwrite = Annotated[bool, option("Replace what is already at --out.", None, "--overwrite")]
 Reports = Annotated[
@@ -71,9 +72,31 @@ Reports = Annotated[
         "--report",
         metavar="FILE",
         callback=_checked_reports,
-        help="Also save a page (.html) or its figures (.png, .svg, .pdf).",
+        help="Also save a page (.html, .md, .tex) or its figures (.png, .svg, .pdf).",
     ),
 ]
+
+
+Cluster = Annotated[
+    str | None,
+    option("Train with other processes: HOST:PORT,PROCESSES,NUMBER, or auto under Slurm.", "WHERE"),
+]
+
+
+def join(cluster: str | None, engine: str | None) -> tuple[str | None, bool]:
+    """The engine to use, and whether this is the process that writes files."""
+    if not cluster:
+        return engine, True
+    if engine not in (None, "jax"):
+        raise GlassnetError("Only the jax engine can train on a cluster.")
+    address, _, rest = cluster.partition(",")
+    place = whole_numbers("--cluster", rest, "node1:7000,2,0")
+    if cluster != "auto" and (len(place) != 2 or ":" not in address):
+        raise GlassnetError(
+            "--cluster is auto, or the first process's address, the number of processes and this one's number: node1:7000,2,0."
+        )
+    glassnet.join_cluster(None if cluster == "auto" else address, *place)
+    return "jax", glassnet.is_leader()
 
 
 def say(*blocks: Any, to_stderr: bool = False) -> None:
@@ -117,12 +140,24 @@ def fail(message: str) -> NoReturn:
     sys.exit(1)
 
 
-def command_line(*words: object) -> str:
+def quoted(*words: object) -> str:
     """A command that can be pasted into this system's shell."""
-    quoted = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(
         [str(word) for word in words]
     )
-    return f"{os.environ.get('GLASSNET_COMMAND', 'glassnet')} {quoted}"
+
+
+def command_line(*words: object) -> str:
+    return f"{os.environ.get('GLASSNET_COMMAND', 'glassnet')} {quoted(*words)}"
+
+
+def temperatures(texts: list[str] | None) -> list[float]:
+    """Each may be a list. A lone 0,5 could be one half or two temperatures, so it is refused."""
+    for text in texts or []:
+        if re.fullmatch(r"\s*\d+,\d+\s*", text):
+            one, two = text.replace(",", "."), text.replace(",", ".0,")
+            raise GlassnetError(f"Write --temperature {one} for one temperature, or {two} for two.")
+    return numbers("--temperature", ",".join(texts or []), "0.7")
 
 
 def numbers(what: str, text: str, example: str, kind: Any = float) -> list[Any]:
@@ -146,5 +181,6 @@ def free_name(wanted: Path) -> Path:
 
 
 def refuse_to_overwrite(out: Path | None, overwrite: bool, cure: str = "--overwrite") -> None:
-    if out and out.exists() and not overwrite:
+    is_empty_folder = out and out.is_dir() and not any(out.iterdir())
+    if out and out.exists() and not overwrite and not is_empty_folder:
         raise GlassnetError(f"{out} already exists. Choose another --out, or add {cure}.")

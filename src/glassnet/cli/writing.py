@@ -56,7 +56,7 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Continue a text, token by token."""
-    temperatures = shared.numbers("--temperature", ",".join(temperature or ["0.8"]), "0.7")
+    temperatures = shared.temperatures(temperature) or [0.8]
     chosen = gn.load(model, precision=precision) if precision else model
     options: dict[str, Any] = {
         "max_tokens": max_tokens,
@@ -169,6 +169,7 @@ def train(
     out: Annotated[
         Path | None, option("Where to save the model. By default a new folder here.", "FOLDER")
     ] = None,
+    cluster: shared.Cluster = None,
     resume: Annotated[
         bool, option("Carry on the run in --out, exactly.", None, "--resume")
     ] = False,
@@ -181,12 +182,13 @@ def train(
     from glassnet.render.pages import language
     from glassnet.render.progress import above_the_bar
 
+    engine, leads = shared.join(cluster, engine)
     if resume and not out:
         runs = sorted(Path().glob("my-gpt*/training.checkpoint"))
         if len(runs) != 1:
             raise GlassnetError("Say which run to resume with --out FOLDER.")
         out = runs[0].parent
-    if out and not resume and not (out.is_dir() and not any(out.iterdir())):
+    if leads and not resume:
         shared.refuse_to_overwrite(out, overwrite, "--resume or --overwrite")
     folder = out or shared.free_name(Path("my-gpt"))
 
@@ -235,6 +237,6 @@ def train(
             Text(f"The model is saved in {folder}. Next:"),
             Code(shared.command_line("lm", *words)),
         )
-    shared.save_reports(result, report)
+    shared.save_reports(result, report if leads else None)
     if not result.finished:
         raise typer.Exit(shared.INTERRUPTED)

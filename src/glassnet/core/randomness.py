@@ -16,12 +16,12 @@ from glassnet.core.tensor import Tensor
 _draws: ContextVar[tuple[Tensor, Iterator[int]] | None] = ContextVar("draws", default=None)
 
 
-def scramble(key: Any, place: Any) -> Any:
+def scramble(key: Any, place: Any, whole: Any = int) -> Any:
     """24 well-mixed bits from two unsigned 32-bit numbers: MurmurHash3's finaliser, twice."""
     bits = place
     for _ in range(2):
-        bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
-        bits = (bits ^ (bits >> 13)) * 0xC2B2AE35
+        bits = (bits ^ (bits >> 16)) * whole(0x85EBCA6B)
+        bits = (bits ^ (bits >> 13)) * whole(0xC2B2AE35)
         bits = bits ^ (bits >> 16) ^ key
     return bits >> 8
 

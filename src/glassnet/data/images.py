@@ -152,7 +152,7 @@ def read_class_folders(
 
     def read(path: Path) -> Array | str:
         try:
-            return (as_input(open_picture(path, "it"), about, raw) * 255 + 0.5).astype(np.uint8)
+            return np.asarray(as_input(open_picture(path, "it"), about, raw) * 255 + 0.5, np.uint8)
         except GlassnetError as error:
             return f"Skipped {path.relative_to(folder)}: {error}"
 

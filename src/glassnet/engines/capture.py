@@ -110,6 +110,10 @@ class CapturedProgram(Program):
         self._plans: dict[Hashable, tuple[Graph | None, Executable | None]] = {}
         self._lock = threading.RLock()  # a plan's buffers serve one call at a time
 
+    def _fixed(self, arguments: Arguments) -> Arguments:
+        """The arguments in the form that this engine's plans take."""
+        return arguments
+
     def _plan(self, arguments: Arguments) -> Executable | None:
         key = tuple([_layout(name, value) for name, value in arguments.items()])
         graph, plan = self._plans.pop(key, (None, None))
@@ -127,17 +131,17 @@ class CapturedProgram(Program):
 
     def prepare(self, arguments: Arguments) -> None:
         with self._lock:
-            self._plan(arguments)
+            self._plan(self._fixed(arguments))
 
     def source(self, arguments: Arguments) -> str:
         with self._lock:
-            plan = self._plan(arguments)
+            plan = self._plan(self._fixed(arguments))
         return plan.source() if plan else super().source(arguments)
 
     def __call__(self, arguments: Arguments, repeat: int = 1) -> dict[str, Array]:
         with self._lock:
-            plan = self._plan(arguments)
-            return plan(arguments, repeat) if plan else super().__call__(arguments, repeat)
+            plan = self._plan(fixed := self._fixed(arguments))
+            return plan(fixed, repeat) if plan else super().__call__(arguments, repeat)
 
 
 def _layout(name: str, value: Array | Prefix) -> Hashable:

@@ -12,12 +12,14 @@ from glassnet.core.tensor import Tensor
 class Prefix(NamedTuple):
     """An argument that is the first `length` rows of `array`. One plan serves every length.
 
-    Arguments with the same `axis` name have the same length.
+    Arguments with the same `axis` name have the same length. `spare` says that rows beyond it
+    would not change the results.
     """
 
     array: Array
     length: int
     axis: str = "length"
+    spare: bool = False
 
 
 Arguments = Mapping[str, Array | Prefix]
@@ -36,6 +38,10 @@ class Program:
 
     def prepare(self, arguments: Arguments) -> None:
         """Do now whatever compiling a call with such arguments would need."""
+
+    def agree(self, number: int) -> int:
+        """The first process's number, where several run this program together."""
+        return number
 
     def source(self, arguments: Arguments) -> str:
         """The code that was generated for such arguments."""

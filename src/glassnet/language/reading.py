@@ -57,7 +57,7 @@ def _reading_program(model: Transformer, engine: str | None, watch: Watch) -> en
         return stored | {"@answer": answer} | {"=" + name: x for name, x in now.values.items()}
 
     program = engines.program(read, engine, may_change=has_own_code(model))
-    if watch.record or watch.edit:
+    if watch.record or watch.edit or engine == "jax":  # a device holds its own copy of the weights
         return program
     state = (make_up(model), *map(id, model.parameters().values()))
     if _programs.get(model, {}).get("state") != state:
@@ -81,6 +81,7 @@ class Reader:
         self.ids: list[int] = []
         self.recorded: list[dict[str, Array]] = []
         self._program = _reading_program(model, engine, self.watch)
+        self._engine, self._watched = engine, bool(record or edit)
         self._cache: dict[str, Array] = {}
         self._slots = np.zeros(0, np.int32)
         # A watched prompt goes in whole, so that what is recorded or edited has all its tokens.
@@ -100,8 +101,8 @@ class Reader:
         ):
             larger = aligned_zeros(size, self.model.dtype)
             if used:
-                larger[:, :used] = self._cache[name][:, :used]
-            self._cache[name] = larger
+                larger[:, :used] = np.asarray(self._cache[name])[:, :used]
+            self._cache[name] = engines.resident(larger, self._engine)
         self._slots = np.arange(capacity, dtype=np.int32)
 
     def _arguments(self, ids: Sequence[int], following: Sequence[int] | None) -> engines.Arguments:
@@ -113,7 +114,7 @@ class Reader:
         ids_, positions, next_ = (
             engines.Prefix(row, count, "tokens") if room > 1 else row for row in table
         )
-        slots = engines.Prefix(self._slots, start + count, "slots")
+        slots = engines.Prefix(self._slots, start + count, "slots", spare=not self._watched)
         arguments: dict[str, Any] = self._cache | {
             "@ids": ids_,
             "@positions": positions,

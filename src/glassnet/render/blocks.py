@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from glassnet.core.tape import Array
+from glassnet.explanations.worked.lines import Line
 
 # Blue and vermilion stay apart for colour-blind eyes (Okabe and Ito's palette).
 POSITIVE, NEGATIVE, NEUTRAL = "#0072b2", "#d55e00", "#7a828c"
@@ -49,6 +50,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str | Bar]]
     marked: Sequence[int] = ()  # rows that stand out
+    ruled: bool = False  # with room to write in each row
 
 
 @dataclass
@@ -67,7 +69,26 @@ class Figure:
     size: tuple[float, float] = (8, 3.2)
 
 
-Block = Heading | Text | Code | Table | Pixels | Figure
+@dataclass
+class Working:
+    """Lines of a calculation: a name, its formula, the numbers put in, and the result."""
+
+    lines: Sequence[Line]
+
+
+@dataclass
+class Matrices:
+    """One line of matrices, with symbols between them."""
+
+    parts: Sequence[str | Array]
+
+
+@dataclass
+class NewPage:
+    """In print, what follows starts a new sheet."""
+
+
+Block = Heading | Text | Code | Table | Pixels | Figure | Working | Matrices | NewPage
 
 
 @dataclass

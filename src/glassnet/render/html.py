@@ -12,12 +12,16 @@ from glassnet.render.blocks import (
     Code,
     Figure,
     Heading,
+    Matrices,
+    NewPage,
     Page,
     Pixels,
     Table,
     Text,
+    Working,
     harmless,
 )
+from glassnet.render.markdown import cells_of
 
 STYLE = """
 .glassnet { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; }
@@ -33,6 +37,16 @@ STYLE = """
 .glassnet th { border-bottom: 1px solid #8888; }
 .glassnet .right { text-align: right; }
 .glassnet .bar { display: block; height: .8em; border-radius: 2px; print-color-adjust: exact; }
+.glassnet .ruled { width: 100%; }
+.glassnet .ruled td { border-bottom: 1px solid #8886; padding-block: .45em; }
+.glassnet .ruled td:nth-child(2) { width: 45%; }
+.glassnet .matrices { display: flex; flex-wrap: wrap; align-items: center; gap: .6em; }
+.glassnet .matrices table { border-inline: 2px solid; border-radius: 6px; border-collapse: separate; }
+.glassnet .new-page { break-after: page; margin: 2em 0; }
+@media print {
+  .glassnet { font-size: 10.5pt; } .glassnet .new-page { border: 0; margin: 0; }
+  .glassnet table { break-inside: avoid; } .glassnet h2, .glassnet p { break-after: avoid; }
+}
 .glassnet figure { margin: 1em 0; break-inside: avoid; }
 .glassnet img { max-width: 100%; background: white; border-radius: 6px; }
 """
@@ -42,11 +56,14 @@ def text(value: str) -> str:
     return escape(harmless(value))
 
 
+def body(blocks: list[Block]) -> str:
+    return "\n".join(map(_block, blocks))
+
+
 def fragment(page: Page) -> str:
     """The two extra classes stop a notebook from reading $…$ in someone's text as a formula."""
     title = f"<h1>{text(page.title)}</h1>" if page.title else ""
-    body = "\n".join(map(_block, page.blocks))
-    return f'<style>{STYLE}</style><div class="glassnet tex2jax_ignore mathjax_ignore">{title}\n{body}</div>'
+    return f'<style>{STYLE}</style><div class="glassnet tex2jax_ignore mathjax_ignore">{title}\n{body(page.blocks)}</div>'
 
 
 def document(page: Page) -> str:
@@ -69,6 +86,16 @@ def _block(block: Block) -> str:
             return f"<pre>{text(block.text)}</pre>"
         case Table():
             return _table(block)
+        case Working():
+            return _table(Table(["", ""], [[x.name, f"= {x.right_side}"] for x in block.lines]))
+        case Matrices():
+            parts = [
+                text(x) if isinstance(x, str) else _table(Table([">"] * x.shape[1], cells_of(x)))
+                for x in block.parts
+            ]
+            return f'<div class="matrices">{"".join(f"<div>{part}</div>" for part in parts)}</div>'
+        case NewPage():
+            return '<hr class="new-page">'
         case Pixels():
             return _block(figures.of_pixels(block))
         case Figure():
@@ -87,8 +114,10 @@ def _table(table: Table) -> str:
         return f"<{tag}{side}>{text(value)}</{tag}>"
 
     head = "".join(cell("th", title, title.removeprefix(">")) for title in table.columns)
-    rows = [f"<tr>{head}</tr>"] if any(table.columns) else []
+    rows = [f"<tr>{head}</tr>"] if any(title.strip(">") for title in table.columns) else []
     for index, row in enumerate(table.rows):
         cells = "".join(cell("td", *pair) for pair in zip(table.columns, row, strict=True))
         rows.append(f'<tr class="{"marked" if index in table.marked else ""}">{cells}</tr>')
-    return f'<div class="scrolls"><table>{"".join(rows)}</table></div>'
+    return (
+        f'<div class="scrolls"><table class="{"ruled" * table.ruled}">{"".join(rows)}</table></div>'
+    )

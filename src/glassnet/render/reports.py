@@ -4,10 +4,10 @@ from pathlib import Path
 
 from glassnet.errors import GlassnetError
 from glassnet.files import PathLike, atomic_write, check_writable, write_text
-from glassnet.render import figures, html
+from glassnet.render import figures, html, latex, markdown
 from glassnet.render.blocks import Figure, Page, Pixels
 
-TEXT_FORMATS = {"html": html.document}
+TEXT_FORMATS = {"html": html.document, "md": markdown.document, "tex": latex.document}
 
 
 def check_report_path(path: PathLike) -> Path:

@@ -13,15 +13,19 @@ from glassnet.render.blocks import (
     Code,
     Figure,
     Heading,
+    Matrices,
+    NewPage,
     Page,
     Pixels,
     Table,
     Text,
+    Working,
     harmless,
 )
+from glassnet.render.markdown import as_text
 
 BAR_WIDTH = 12
-SET_APART = Table | Pixels
+SET_APART = Table | Pixels | Matrices
 TONES = {"plain": "", "strong": "bold", "quiet": "dim"}
 
 
@@ -31,7 +35,7 @@ def print_page(page: Page, console: Console | None = None) -> None:
         console.width = 110
     width, previous = min(console.width, 100), None
     for block in [Heading(page.title), *page.blocks] if page.title else page.blocks:
-        if isinstance(block, Figure):
+        if isinstance(block, Figure | NewPage):
             continue
         if previous and (isinstance(block, Heading | SET_APART) or isinstance(previous, SET_APART)):
             console.print()
@@ -44,6 +48,8 @@ def print_page(page: Page, console: Console | None = None) -> None:
                 console.print(RichText("  " + harmless(text).replace("\n", "\n  ")), soft_wrap=True)
             case Table():
                 console.print(_table(block, console.options.ascii_only))
+            case Working() | Matrices():
+                console.print(RichText("  " + as_text(block).replace("\n", "\n  ")), soft_wrap=True)
             case Pixels():
                 console.print(RichText(_picture(block)), soft_wrap=True)
         previous = block

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from glassnet.errors import GlassnetError, unknown
-from glassnet.files import PathLike
+from glassnet.files import PathLike, cache_folder
 
 SHORT_NAMES = {
     "gpt2": "openai-community/gpt2",
@@ -57,6 +57,18 @@ class ModelFiles:
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.name):
             hint = unknown("model", self.name, SHORT_NAMES)
             raise GlassnetError(f"{hint} A folder, or a hub name such as owner/model, also works.")
+        if (copy := cache_folder() / "models" / self.folder_name).is_dir():
+            self.folder = copy
+
+    @property
+    def folder_name(self) -> str:
+        return self.name.replace("/", "--")
+
+    def all_files(self) -> list[Path]:
+        """Everything that loading needs, fetched if it has to be."""
+        self.config()
+        found = [self.find("config.json"), *self.small_files().values(), *self.weights()]
+        return [path for path in (*found, self.find(INDEX, download=False)) if path]
 
     def config(self) -> dict[str, Any]:
         path = self.find("config.json")

@@ -120,7 +120,9 @@ class Trainer:
         """Built again if a callback has changed the model's make-up, such as its dropout."""
         if (now := make_up(self.model)) != self._built_for:
             own = has_own_code(self.model, self.lesson.cost, self.recipe.rule)
-            self._learn = engines.program(self.lesson.learn, self.engine, may_change=own)
+            self._learn = engines.program(
+                self.lesson.learn, self.engine, may_change=own, split={"@rows": 1}
+            )
             self._check = engines.program(self.lesson.check, self.engine, may_change=own)
             self._built_for = now
         return self._learn, self._check
@@ -150,7 +152,7 @@ class Trainer:
 
     def _take_slice(self, most: int) -> None:
         start = time.perf_counter()
-        rows = self.feed.rows(self.steps, most)
+        rows = self.feed.rows(self.steps, self._programs()[0].agree(most))
         arguments, learn, count = self._arguments(rows), self._programs()[0], len(rows)
         copying = time.perf_counter() - start
         learn.prepare(arguments)

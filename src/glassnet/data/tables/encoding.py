@@ -11,7 +11,7 @@ import numpy as np
 from glassnet.data.dataset import Array, Dataset, Examples, held_out
 from glassnet.data.images import looks_like_strokes
 from glassnet.data.tables.reading import Table
-from glassnet.data.tables.values import as_numbers, as_text
+from glassnet.data.tables.values import as_numbers, as_text, category_key
 from glassnet.errors import GlassnetError, look_up, unknown
 from glassnet.memory import require_memory
 
@@ -55,6 +55,7 @@ def _pixel_side(table: Table) -> int | None:
 
 def _default_target(table: Table, side: int | None) -> str:
     names: list[str] = list(table.frame.columns)
+    last = next((name for name in names[::-1] if table.frame[name].nunique() > 1), names[-1])
     usual = [name for name in names if name.casefold() in USUAL_TARGETS]
     if side and not usual:  # a corner pixel hardly varies, but the label does
         return max(
@@ -62,7 +63,7 @@ def _default_target(table: Table, side: int | None) -> str:
             names[-1],
             key=lambda name: table.frame[name].ne(table.frame[name].mode()[0]).mean(),
         )
-    return min(usual, key=lambda name: USUAL_TARGETS.index(name.casefold())) if usual else names[-1]
+    return min(usual, key=lambda name: USUAL_TARGETS.index(name.casefold())) if usual else last
 
 
 def learn_table(
@@ -158,8 +159,8 @@ def _classes(table: Table, goal: str, task: str | None) -> list[str] | None:
 def _categories(table: Table, title: str, known: list[str]) -> tuple[Array, list[str]]:
     """Each cell's place among the known categories (−1 if it has none), and the ones not known."""
     codes, texts = as_text(table.frame[title])
-    places = {text.casefold(): i for i, text in enumerate(known)}
-    mapped = [places.get(text.casefold(), -1) for text in texts]
+    places = {category_key(text): i for i, text in enumerate(known)}
+    mapped = [places.get(category_key(text), -1) for text in texts]
     return np.array([*mapped, -1])[codes], [
         text for text, i in zip(texts, mapped, strict=True) if i < 0
     ]

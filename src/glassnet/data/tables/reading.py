@@ -139,23 +139,20 @@ def _find_start(rows: list[Row], name: str, header: bool | None) -> tuple[int | 
             for i in repeating
             if not is_missing(top[i]) and all(row[i : i + 1] != [top[i]] for row in rest)
         ]
-        counts_up = width > 2 and top in (
-            [str(n) for n in range(width)],
-            [str(n + 1) for n in range(width)],
-        )
+        numbered = [[str(n + start) for n in range(width - 1)] for start in (0, 1)]
+        counts_up = width > 2 and (top[1:] in numbered or top[:-1] in numbered)
         counts_up &= width > 20 or not all(cell.isdigit() for i in numeric for cell in columns[i])
-        header = (
-            counts_up
-            or (not numeric and len(odd) == len(repeating))
-            or any(not is_number(top[i]) and not is_missing(top[i]) for i in numeric)
+        header = counts_up or (not numeric and len(odd) == len(repeating))
+        mixed = any(
+            not is_number(top[i]) and not is_missing(top[i]) for i in numeric if i < len(top)
         )
-        if (
-            not header
-            and odd
+        years = (
+            odd
             and len(odd) == len(repeating)
             and filled[first] == width
             and all(top[i].isdigit() for i in numeric)
-        ):
+        )
+        if not header and (mixed or years):
             raise GlassnetError(
                 f"The first row of {name} ({', '.join(top[:5])}) could be names or data. Say which with `header`."
             )

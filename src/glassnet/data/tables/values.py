@@ -1,6 +1,7 @@
 """Reading a column's cells as numbers or as text, however people wrote them."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from glassnet.errors import GlassnetError
 
-MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "n.a.", "\\n"}
+MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "n.a", "n.a.", "\\n"}
 MISSING_NUMBER = MISSING | {
     "none",
     "-",
@@ -29,7 +30,7 @@ SHARE_OF_NUMBERS = 0.9  # above this, a cell that is no number is a slip and not
 
 def bare(cell: str) -> str:
     """Without currency signs and grouping spaces, and with (5), 5- and −5 as -5."""
-    cell = _DECORATION.sub("", cell).strip().replace("−", "-")
+    cell = _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).strip().replace("−", "-")
     return re.sub(r"^\((.*\d)\)$|^(\d[\d.,]*)-$", r"-\1\2", cell)
 
 
@@ -101,6 +102,11 @@ def _column_mark(name: str, cells: list[str], decimal: str | None) -> str:
     return max(".,", key=marks.count) if marks else decimal or "."
 
 
+def category_key(text: str) -> str:
+    """What two spellings of one category have in common."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", text).casefold())
+
+
 def as_text(column: Any) -> tuple[Any, list[str]]:
     """A code for each cell (−1 if missing), and each code's text. Case and stray spaces are ignored."""
     codes, cells = pd.factorize(column)
@@ -109,6 +115,6 @@ def as_text(column: Any) -> tuple[Any, list[str]]:
     for cell in cells:
         text = " ".join(str(cell).split())
         text = text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text
-        key = text.casefold()
+        key = category_key(text)
         renumbered.append(-1 if key in MISSING else found.setdefault(key, (len(found), text))[0])
     return np.array([*renumbered, -1])[codes], [text for _, text in found.values()]

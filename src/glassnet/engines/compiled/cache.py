@@ -7,25 +7,19 @@ its files. These load without it, and one whose checksum is wrong is simply comp
 import contextlib
 import hashlib
 import logging
-import os
 import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import llvmlite
-import platformdirs
 from llvmlite import binding
 
 from glassnet.engines.compiled.machine import CPU, FEATURES, X86
-from glassnet.files import atomic_write
+from glassnet.files import atomic_write, cache_folder
 
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("GLASSNET_CACHE") or platformdirs.user_cache_path("glassnet"))
 
 
 def kernel_address(source: str) -> int:

@@ -1,6 +1,23 @@
 """How each kind of result is laid out. `page(result)` works for all of them."""
 
-from glassnet.render.pages import attention, decision, insight, language, measures, training
+from glassnet.render.pages import (
+    attention,
+    decision,
+    exercises,
+    insight,
+    language,
+    measures,
+    training,
+)
 from glassnet.render.pages.layout import page
 
-__all__ = ["attention", "decision", "insight", "language", "measures", "page", "training"]
+__all__ = [
+    "attention",
+    "decision",
+    "exercises",
+    "insight",
+    "language",
+    "measures",
+    "page",
+    "training",
+]

@@ -1,0 +1,1 @@
+"""Problems for students, and checking their answers and their code."""

@@ -1,0 +1,122 @@
+"""The agreement tests again, for the jax engine; and training across devices and processes."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from engines.test_agreement import (  # noqa: F401
+    test_an_activation_that_branches_on_a_value,
+    test_an_activation_that_draws_its_own_random_numbers_is_not_frozen,
+    test_an_activation_that_reads_an_array_which_changes,
+    test_operations_and_their_gradients,
+    test_products_of_any_size_layout_and_weight_type,
+    test_results_may_swap_or_reread_their_arguments,
+    test_training_randomly_composed_networks,
+    test_your_own_layer_and_activation_compile,
+)
+from helpers import TEXT, assert_same, command, tiny_model
+
+import glassnet as gn
+
+RUN = "lm train text.txt --blocks 1 --width 32 --context 16 --batch 8 --preset nanogpt --engine jax".split()
+
+
+@pytest.fixture
+def engine():
+    return "jax"
+
+
+@pytest.mark.parametrize("family", ["gpt2", "qwen3"])
+def test_language_models_run_record_and_edit(family):
+    model, watch = (
+        tiny_model(family),
+        {"record": "blocks.*.attention.pattern", "edit": gn.lm.switch_off(0, 1)},
+    )
+    plain = [
+        gn.generate(model, "the bank", seed=0, max_tokens=60, engine=e).ids
+        for e in ("jax", "numpy")
+    ]
+    assert plain[0] == plain[1]
+    watched = [
+        gn.generate(model, "the bank", seed=0, max_tokens=2, engine=e, **watch)
+        for e in ("jax", "numpy")
+    ]
+    assert_same(watched[0].recordings[1], watched[1].recordings[1])
+
+
+def test_float64_stays_float64():
+    nets = [gn.Network([2, 4, 2], dtype="float64") for _ in range(2)]
+    for net, choice in zip(nets, ["jax", "numpy"], strict=True):
+        gn.train(net, gn.load_data("moons"), steps=20, engine=choice)
+    assert_same(nets[0].parameters(), nets[1].parameters(), 1e-12)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "text.txt").write_text(TEXT, encoding="utf-8")
+    return tmp_path
+
+
+def start_pair(folder, *words):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    options = {
+        "cwd": folder,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "encoding": "utf-8",
+        "env": os.environ | {"PYTHONUTF8": "1"},
+    }
+    return [
+        subprocess.Popen(
+            [sys.executable, "-m", "glassnet", *words, "--cluster", f"127.0.0.1:{port},2,{n}"],
+            **options,
+        )
+        for n in (0, 1)
+    ]
+
+
+def finish(processes):
+    for process in processes:
+        _, errors = process.communicate(timeout=120)
+        assert process.returncode == 0, errors
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [*RUN, "--steps", "30"],
+        "train moons --epochs 3 --batch 30 --dropout 0.2 --engine jax".split(),
+    ],
+)
+def test_two_processes_and_two_devices_reach_the_weights_of_one(folder, words):
+    assert command(*words, "--out", "one", cwd=folder).returncode == 0
+    assert (
+        command(*words, "--out", "devices", cwd=folder, env={"JAX_NUM_CPU_DEVICES": "2"}).returncode
+        == 0
+    )
+    finish(start_pair(folder, *words, "--out", "processes"))
+    one, *others = (gn.load(folder / name).parameters() for name in ("one", "devices", "processes"))
+    for other in others:
+        assert_same(other, one, 2e-5)
+        assert any(
+            not np.array_equal(other[name], one[name]) for name in one
+        )  # the sums really were shared
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_when_one_process_is_killed_the_other_stops_and_the_run_resumes(folder, victim):
+    pair = start_pair(folder, *RUN, "--steps", "1500", "--out", "run")
+    next(line for line in pair[0].stdout if "Step 450" in line)
+    time.sleep(0.05)
+    pair[victim].kill()
+    _, errors = pair[1 - victim].communicate(timeout=60)
+    pair[victim].communicate()
+    assert pair[1 - victim].returncode != 0
+    assert "Lost contact with another process" in errors
+    finish(start_pair(folder, *RUN, "--out", "run", "--resume"))
+    assert gn.lm.train(text=TEXT, out=folder / "run", resume=True).settings["steps_done"] == 1500
