@@ -108,6 +108,7 @@ OPERATIONS = {
     "tanh, sigmoid, erf": (lambda x: gn.tanh(x) * gn.sigmoid(x) + gn.erf(x), (2, 21)),
     "sin and cos": (lambda x: gn.sin(x) * gn.cos(2 * x), (6,)),
     "powers": (lambda x, y: x**3 + (1 + x * x) ** -2 + (1 + x * x) ** y + 2**y, (5,), (5,)),
+    "powers of negative numbers": (lambda x: x ** np.array([2, 3, 0, -1]), (5, 4)),
     "where": (lambda a, b: gn.where((a > b) & ~(a >= 1) | (b == 7), a, 2 * b), (4, 5), (5,)),
     "maximum and minimum": (lambda a, b: gn.maximum(a, b) * gn.minimum(a, 0.3), (9,), (9,)),
     "sums": (lambda x: x.sum(0) * x.sum((0, 2))[:, None] + x.mean() + x.sum(1)[0], (3, 4, 18)),

@@ -17,9 +17,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> GlassnetError:
     known = list(known)
     near = get_close_matches(str(name), known, n=3, cutoff=0.5)
     hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
-    if len(known) <= 30:
+    if 0 < len(known) <= 30:
         hint += f" The choices are: {', '.join(known)}."
-    elif not near:
+    elif known and not near:
         hint += f" The first of the {len(known)} choices are: {', '.join(known[:20])}."
     return GlassnetError(f"There is no {kind} called {name!r}.{hint}")
 

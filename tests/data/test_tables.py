@@ -7,6 +7,7 @@ import pytest
 from helpers import assert_refused, command, command_json
 
 import glassnet as gn
+from glassnet.api.predicting import write_csv
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -169,3 +170,62 @@ def test_rows_of_pixels_are_taken_as_pictures(tmp_path, label_first):
     data = load(tmp_path, text(pd.DataFrame(np.hstack(parts)), header=False))
     assert (data.about["image"], data.about["strokes"], len(data.classes)) == ([28, 28], True, 10)
     assert data.train.inputs.max() == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (
+            "n\tx\tk\n" + "a\t1\tp\n" * 9 + '"b\t2\tq\n' + "c\t3\tq\n" * 9 + '"d\t4\tp\n',
+            "quotation mark in data row 10",
+        ),
+        ("preis;k\n" + "950;a\n1.200;b\n" * 9, "decimals or thousands"),
+        (
+            "country,2019,2020\n" + "".join(f"c{i},{i},{i * i}\n" for i in range(20)),
+            "names or data",
+        ),
+    ],
+)
+def test_what_would_be_misread_silently_is_refused(tmp_path, data, message):
+    with pytest.raises(gn.GlassnetError, match=message):
+        load(tmp_path, data)
+
+
+def test_dates_short_codes_truth_values_and_rows_of_gaps(tmp_path):
+    rows = "".join(
+        f"{i % 28 + 1:02}.03.2021,{['AA', 'Aa', 'aa'][i % 3]},{i % 2 == 0},{i / 7},00{i}x\n"
+        for i in range(30)
+    )
+    data = load(tmp_path, "date,gene,flag,size,code\nNA,NA,NA,1.5,NA\n" + rows, target="size")
+    assert len(data.train) + len(data.test) == 31
+    assert sorted(data.about["inputs"]) == [
+        "flag = False",
+        "flag = True",
+        "gene = AA",
+        "gene = Aa",
+        "gene = aa",
+    ]
+    (tmp_path / "new.csv").write_text("id,gene,flag\n007,aa,True\nNA,NA,NA\n1E5,AA,\n")
+    write_csv(gn.predict(gn.fit(data, epochs=1).model, tmp_path / "new.csv"), tmp_path / "out.csv")
+    assert [line.split(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()] == [
+        "id",
+        "007",
+        "NA",
+        "1E5",
+    ]
+
+
+def test_raw_rows_never_bypass_the_scaling():
+    inputs, targets = (
+        FRAME[["length", "price"]].fillna(5),
+        FRAME["length"].fillna(5).gt(5).rename("long"),
+    )
+    model, row = gn.fit((inputs, targets)).model, [2.0, 4000]
+    assert gn.explain(model, row).label == gn.predict(model, row).labels[0] == "False"
+    assert gn.evaluate(model, (inputs.iloc[:99, ::-1], targets[:99].to_numpy())).accuracy > 0.95
+    for mistake in (
+        lambda: model(row),
+        lambda: gn.evaluate(model, gn.load_data((inputs[:99], targets[:99]))),
+    ):
+        with pytest.raises(gn.GlassnetError, match="scaled"):
+            mistake()

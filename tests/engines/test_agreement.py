@@ -116,12 +116,26 @@ def test_an_activation_that_reads_an_array_which_changes(engine):
 
 def test_an_activation_that_draws_its_own_random_numbers_is_not_frozen(engine):
     rng = np.random.default_rng(0)
-    program = engines.program(
-        lambda given: {"x": given["x"] + rng.normal(size=500)}, engine, may_change=True
+
+    def step(given):
+        return {"x": given["x"] + (rng.random() < 0.99)}  # two captures would nearly always agree
+
+    engines.program(step, engine, own_code=[step])(
+        {"x": (x := np.zeros(1, np.float32))}, repeat=1000
     )
-    x = np.zeros(500, np.float32)
-    program({"x": x}, repeat=100)
-    assert 8 < x.std() < 12  # a random walk; one frozen draw would give 100
+    assert 970 < x[0] < 1000
+
+
+def test_an_activation_that_catches_every_exception(engine):
+    def careful(z):
+        try:
+            return z / float(abs(z).max())
+        except Exception:
+            return z
+
+    assert_trains_alike(
+        gn.Network([4, 6, 3], [careful, "softmax"]), random_problem([4, 3]), engine, steps=5
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])

@@ -7,9 +7,11 @@ import numpy as np
 
 from glassnet.api import display as display  # results show themselves in notebooks
 from glassnet.api.predicting import read_inputs
-from glassnet.core.module import Module
+from glassnet.core.module import Module, finite_numbers
+from glassnet.core.tensor import Tensor
 from glassnet.data.dataset import Dataset
 from glassnet.data.sources import is_path, load_data, load_like
+from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError, look_up, require_whole
 from glassnet.explanations import diagnosis
 from glassnet.explanations.decision import Decision, follow
@@ -25,6 +27,11 @@ def data_for(model: Module, data: Any = None, **options: Any) -> Any:
     about = getattr(model, "about", {})
     if data is None and "built_in" not in about:
         raise GlassnetError("Say which data to use: this model was not trained on a built-in set.")
+    columns = [x.get("table", {}).get("columns") for x in (about, getattr(data, "about", about))]
+    if isinstance(data, Dataset) and "inputs" in about and columns[0] != columns[1]:
+        raise GlassnetError(
+            "This data set is scaled differently from the model's. Pass the file or data frame itself."
+        )
     if isinstance(data, Dataset) or (isinstance(data, tuple | list) and "table" not in about):
         return data
     return load_like(about["name"] if data is None else data, about, **options)
@@ -62,11 +69,19 @@ def explain(
         require_whole("The number of a test example", x, 0, len(examples) - 1)
         x, answer = examples[x]
         target = answer if target is None else target
-    elif is_path(x) or isinstance(x, dict) or hasattr(x, "columns"):
+    elif (
+        is_path(x)
+        or isinstance(x, dict)
+        or hasattr(x, "columns")
+        or ("inputs" in model.about and not isinstance(x, Encoded | Tensor))
+    ):
         examples = read_inputs(model, x, raw)[0]
         require_whole("The row", row, 1, len(examples))
         x = examples[row - 1][0]
-    if isinstance(target, str):
+    if target is not None and "target_scale" in model.about:
+        mean, spread = model.about["target_scale"]
+        target = (finite_numbers("target", target, float) - mean) / spread
+    elif isinstance(target, str):
         target = look_up(
             "class", target, {name: i for i, name in enumerate(model.about.get("classes", []))}
         )

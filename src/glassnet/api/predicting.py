@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from glassnet.api import display as display  # results show themselves in notebo
 from glassnet.core.module import finite_numbers
 from glassnet.data.dataset import Examples
 from glassnet.data.sources import as_table, is_path
+from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError
 from glassnet.explanations.prediction import Prediction, Predictions, answers, no_predictions
 from glassnet.files import PathLike, write_text
@@ -27,6 +29,20 @@ def read_inputs(
     from glassnet.data import images
 
     about = model.about
+    if isinstance(source, Encoded):
+        return Examples(rows := np.atleast_2d(source), np.zeros(len(rows))), None
+    if is_path(source) and Path(source).is_dir():
+        raise GlassnetError(f"The folder {source} holds no pictures.")
+    if hasattr(source, "getpixel"):  # a Pillow image
+        source.save(source := io.BytesIO(), "PNG")
+    if (
+        isinstance(source, np.ndarray)
+        and "image" in about
+        and list(source.shape[-len(about["image"]) :]) == about["image"]
+    ):
+        source = source.reshape(-1, math.prod(about["image"])) / (
+            255 if source.dtype == np.uint8 else 1
+        )
     is_picture = is_path(source) and Path(source).suffix.lower() in images.SUFFIXES
     if is_picture and "image" not in about:
         raise GlassnetError(f"{source} is a picture, but this model was not trained on pictures.")
@@ -74,9 +90,7 @@ def predict(
     from glassnet.data.images import pictures_in
 
     if not isinstance(model, Network):
-        raise GlassnetError(
-            "predict needs a Network. A language model predicts with gn.lm.explain."
-        )
+        raise GlassnetError("predict needs a Network, such as gn.fit(…).model.")
     result = no_predictions(model)
     inside = [pictures_in(Path(x)) if is_path(x) and Path(x).is_dir() else [] for x in sources]
     for source in [item for x, found in zip(sources, inside, strict=True) for item in found or [x]]:
@@ -92,14 +106,15 @@ def predict(
         names = [name] if is_one else [f"{name} row {row + 1}" for row in range(len(examples))]
         result.predictions += answers(model, examples, names, keep_pictures=is_one)
         result.notes += table.notes if table else []
-        result.tables += [table.frame] if table else []
+        result.tables += [table.as_typed or table.frame.convert_dtypes] if table else []
     return result
 
 
 def write_csv(result: Predictions, path: PathLike) -> None:
     """A lone table's own columns, or else each input's name, and then the answers."""
-    whole = len(result.tables) == 1 and len(result.tables[0]) == len(result.predictions)
-    frame = result.tables[0].convert_dtypes().astype(object).fillna("") if whole else None
+    frame = result.tables[0]().astype(object).fillna("") if len(result.tables) == 1 else None
+    if frame is not None and len(frame) != len(result.predictions):
+        frame = None
     given = (
         [[x.input] for x in result.predictions] if frame is None else frame.itertuples(index=False)
     )

@@ -7,7 +7,8 @@ import numpy as np
 from glassnet.core import trace as core
 from glassnet.core.names import Edits, Patterns
 from glassnet.core.tape import Array
-from glassnet.errors import GlassnetError
+from glassnet.engines import ENGINES
+from glassnet.errors import GlassnetError, unknown
 from glassnet.explanations.stages import predicting_position
 from glassnet.explanations.words import tokenizer_of
 from glassnet.language.watching import padded, watch_text
@@ -42,6 +43,8 @@ def trace(
     0.6 0.645656 0.125559 -0.162137
     """
     measure = find_cost(model, cost)
+    if engine not in (None, *ENGINES):
+        raise unknown("engine", engine, ENGINES)
     if isinstance(model, Transformer):
         is_batch = (
             isinstance(x, list | tuple) and len(x) > 0 and all(isinstance(text, str) for text in x)

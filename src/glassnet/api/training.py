@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from glassnet.api.networks import diagnose, evaluate
+from glassnet.api.networks import data_for, diagnose, evaluate
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
 from glassnet.data.sources import TABLE_OPTIONS, load_data
@@ -31,6 +31,8 @@ def trainer(model: Module, data: Any, *, engine: str | None = None, **settings: 
     >>> print(f"{seen['cost']:.4f}", neuron)
     0.1256 Neuron([0.662137, -0.4], 0.262137, 'sigmoid')
     """
+    if "inputs" in getattr(model, "about", {}) and not isinstance(data, Dataset):
+        data = data_for(model, data)  # raw rows get the scaling that the model already has
     return start(model, data, Recipe.of(**settings), engine)
 
 
@@ -110,6 +112,8 @@ def fit(
     >>> fit("moons").evaluation.accuracy > 0.97
     True
     """
+    if not isinstance(preset, str | None):
+        raise GlassnetError("Give inputs and targets as one pair: gn.fit((inputs, targets)).")
     reading = {name: choices.pop(name, None) for name in (*TABLE_OPTIONS, "raw")}
     data = (
         data

@@ -27,6 +27,8 @@ Hidden = Annotated[str | None, option("Neurons in each hidden layer, such as 16,
 Target = Annotated[
     str | None, option("The table's column to predict, by name or number.", "COLUMN")
 ]
+Task = Annotated[str | None, option("classify or regress, if not as guessed.", "TASK")]
+Ignore = Annotated[list[str] | None, option("A column to leave out. Repeatable.", "COLUMN")]
 Header = Annotated[
     bool | None,
     option(
@@ -49,10 +51,8 @@ def hidden_sizes(text: str | None) -> list[int] | None:
 def train(
     data: Data = "mnist",
     target: Target = None,
-    task: Annotated[str | None, option("classify or regress, if not as guessed.", "TASK")] = None,
-    ignore: Annotated[
-        list[str] | None, option("A column to leave out. Repeatable.", "COLUMN")
-    ] = None,
+    task: Task = None,
+    ignore: Ignore = None,
     header: Header = None,
     decimal: Decimal = None,
     raw: Raw = False,
@@ -137,8 +137,17 @@ def train(
     if as_json:
         shared.print_json(_summary(fitted) | {"model": str(path)})
     else:
+        reading = ["--header" if header else "--no-header"] * (header is not None) + [
+            "--decimal",
+            decimal,
+        ] * bool(decimal)
+        meaning = ["--task", task] * bool(task) + [
+            word for name in ignore or [] for word in ("--ignore", name)
+        ]
         print()
-        shared.say(*training.describe_outcome(fitted), *_next_steps(fitted, data, path))
+        shared.say(
+            *training.describe_outcome(fitted), *_next_steps(fitted, data, path, reading, meaning)
+        )
     shared.save_reports(fitted, report)
     if fitted.history.interrupted:
         raise typer.Exit(shared.INTERRUPTED)
@@ -159,7 +168,9 @@ def _summary(fitted: Any) -> dict[str, Any]:
     }
 
 
-def _next_steps(fitted: Any, data: str, path: Path) -> list[Any]:
+def _next_steps(
+    fitted: Any, data: str, path: Path, reading: list[Any], meaning: list[Any]
+) -> list[Any]:
     from glassnet.render.blocks import Code, Heading, Text
 
     about, ideas = fitted.model.about, {}
@@ -169,11 +180,12 @@ def _next_steps(fitted: Any, data: str, path: Path) -> list[Any]:
     if "built_in" in about and fitted.evaluation.mistakes:
         ideas["See its worst mistake:"] = ["explain", path, fitted.evaluation.mistakes[0].index]
     if "table" in about:
-        again += ["--target", about["table"]["target"]]
+        again += ["--target", about["table"]["target"], *reading, *meaning]
         ideas["Predict for the rows of a table:"] = [
             "predict",
             path,
             data,
+            *reading,
             "--out",
             "predictions.csv",
         ]

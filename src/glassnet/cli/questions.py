@@ -9,15 +9,22 @@ from glassnet.cli.networks import (
     Data,
     Decimal,
     Header,
+    Ignore,
     Model,
     Preset,
     Raw,
     Target,
-    hidden_sizes,
+    Task,
     load_network,
 )
 from glassnet.cli.shared import AsJson, Engine, Overwrite, Reports, app, argument, option
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, look_up
+
+VARIANT_SETTINGS = {
+    **dict.fromkeys(["hidden", "epochs", "steps", "batch", "warmup"], int),
+    **dict.fromkeys(["rate", "dropout", "weight_decay", "clip", "augment"], float),
+    **dict.fromkeys(["activation", "output", "cost", "optimizer", "schedule"], str),
+}
 
 
 @app.command()
@@ -98,14 +105,12 @@ def _settings(text: str) -> dict[str, Any]:
             raise GlassnetError(
                 f'A variant is written like "hidden=64,64 rate=0.003", not {text!r}.'
             )
-        if name == "hidden":
-            settings[name] = hidden_sizes(value)
-        elif value[0].isalpha():
-            settings[name] = value
-        else:
-            settings[name.replace("-", "_")] = shared.numbers(
-                name, value, "0.01", int if value.isdecimal() else float
-            )[0]
+        name = name.replace("-", "_")
+        kind = look_up("setting", name, VARIANT_SETTINGS)
+        found = [value] if kind is str else shared.numbers(name, value, "1", kind)
+        if name != "hidden" and len(found) != 1:
+            raise GlassnetError(f"{name} takes one number, not {value!r}.")
+        settings[name] = found if name == "hidden" else found[0]
     return settings
 
 
@@ -113,6 +118,8 @@ def _settings(text: str) -> dict[str, Any]:
 def compare(
     data: Data = "mnist",
     target: Target = None,
+    task: Task = None,
+    ignore: Ignore = None,
     pair: Annotated[
         str | None, option("Two classes, such as 4,9. By default the most confused.", "A,B")
     ] = None,
@@ -137,7 +144,9 @@ def compare(
     """Find out by experiment what helps: more data, longer training, more neurons and so on."""
     variants = {f"variant {n}": _settings(text) for n, text in enumerate(variant or [], 1)}
     classes = [name.strip() for name in pair.split(",")] if pair else None
-    examples = gn.load_data(data, target=target, header=header, decimal=decimal)
+    examples = gn.load_data(
+        data, target=target, task=task, ignore=ignore or None, header=header, decimal=decimal
+    )
     result = gn.compare(
         examples,
         variants or None,

@@ -46,8 +46,10 @@ def power(base: Operand, exponent: Operand) -> Tensor:
     if isinstance(exponent, Real) and exponent == 0.5:
         return sqrt(base)
     base, exponent = as_floats([base, exponent])
-    vanishes = (base == 0) & (exponent > 0)  # kept away from log 0, whose slope is infinite
-    return where(vanishes, 0, exp(exponent * log(where(vanishes, 1, base))))
+    size = exp(exponent * log(where(base == 0, 1, abs(base))))  # kept away from log 0
+    size = where((base == 0) & (exponent != 0), where(exponent > 0, 0, math.inf), size)
+    is_whole, is_even = (x.astype(np.int32) == x for x in (exponent, exponent / 2))
+    return where((base >= 0) | is_even, size, where(is_whole, -size, math.nan))
 
 
 def dot(a: Operand, b: Operand) -> Tensor:

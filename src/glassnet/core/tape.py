@@ -40,8 +40,11 @@ class Tape:
     nodes: list[Node] = field(default_factory=list)
 
 
-class ValueNeededError(Exception):
-    """Code asked for a tensor's numbers while only its shape was known."""
+class ValueNeededError(BaseException):
+    """Code asked for a tensor's numbers while only its shape was known.
+
+    It is no ordinary Exception, so that an `except Exception` in that code cannot hide it.
+    """
 
 
 active_tape: ContextVar[Tape | None] = ContextVar("active_tape", default=None)

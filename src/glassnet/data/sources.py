@@ -101,12 +101,15 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
         return read_table(Path(source).expanduser(), header, decimal)
     if isinstance(source, tuple) and len(source) == 2:
         table, targets = as_table(source[0]), np.asarray(source[1])
+        table.target = str(getattr(source[1], "name", None) or "target")
         if targets.size != len(table.frame):
             raise GlassnetError(
                 f"There are {len(table.frame):,} rows of inputs but {targets.size:,} targets; give one for each."
             )
-        table.frame["target"] = targets.ravel()
+        table.frame[table.target] = targets.ravel()
         return table
+    if isinstance(source, pd.Series) and not pd.api.types.is_numeric_dtype(source.index):
+        source = source.to_dict()  # one row
     if hasattr(source, "to_dict") and not isinstance(source, pd.DataFrame | pd.Series):
         source = {
             name: list(source[name]) for name in source.columns
@@ -138,6 +141,8 @@ def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
     from glassnet.data.tables import encoding
 
     table = as_table(source, options.get("header"), options.get("decimal"))
+    if table.target and "table" in about:
+        table.frame = table.frame.rename(columns={table.target: about["table"]["target"]})
     about = about if "table" in about else encoding.as_pixel_table(table, about)
     examples, notes = encoding.encode_examples(
         encoding.aligned(table, about, with_target=True), about

@@ -1,5 +1,6 @@
 """Reading text files."""
 
+import logging
 from pathlib import Path
 
 from glassnet.errors import GlassnetError
@@ -13,6 +14,7 @@ def read_text(source: PathLike) -> str:
     """A file's text, with plain line ends: UTF-8, UTF-16 with its mark, or Western Windows."""
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").disabled = True  # we say ourselves what is wrong with a file
     path = Path(source).expanduser()
     if not path.is_file():
         raise GlassnetError(f"There is no file {path}.")

@@ -1,6 +1,6 @@
 """Engines run a function of tensors, often many times over, and know nothing about layers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from glassnet.core.tape import Array
@@ -26,10 +26,10 @@ def program(
     function: Function,
     engine: str | None = None,
     *,
-    may_change: bool = False,
+    own_code: Sequence[Any] = (),
     split: Mapping[str, int] | None = None,
 ) -> Program:
-    """Make `function` runnable on an engine. Pass `may_change` if it calls a user's own code.
+    """Make `function` runnable on an engine. `own_code` lists the user's code that it calls.
 
     `split` names an argument and its axis that runs over examples, which devices may share out.
     """
@@ -39,12 +39,12 @@ def program(
         from glassnet.engines.capture import CapturedProgram
         from glassnet.engines.compiled.plan import Plan
 
-        return CapturedProgram(function, Plan, may_change)
+        return CapturedProgram(function, Plan, own_code)
     if engine == "jax":
         require_extra("jax", "jax")
         from glassnet.engines.jax_engine import JaxProgram
 
-        return JaxProgram(function, may_change, split or {})
+        return JaxProgram(function, own_code, split or {})
     raise unknown("engine", engine, ENGINES)
 
 

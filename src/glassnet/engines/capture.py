@@ -1,15 +1,15 @@
 """Capture: run a function on shapes alone, and keep its tape for an engine to compile."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from glassnet.core.module import Module
 from glassnet.core.tape import Array, Node, Tape, ValueNeededError, active_tape, using
 from glassnet.core.tensor import Tensor
+from glassnet.engines.own_code import python_state
 from glassnet.engines.program import Arguments, Function, Prefix, Program
 
 PLANS_KEPT = 8
@@ -75,21 +75,6 @@ def same_graph(first: Graph | None, second: Graph | None) -> bool:
     return all(map(same, first.results.values(), second.results.values()))
 
 
-def make_up(model: Module) -> str:
-    """A model's settings, such as its activations. A plan holds only while these stay the same."""
-    settings = [(n, x) for n, *_, x in model.fields() if not isinstance(x, np.ndarray)]
-    return repr([(name, type(x) if isinstance(x, Module) else x) for name, x in settings])
-
-
-def has_own_code(*parts: Any) -> bool:
-    """Whether a model, cost or optimizer brings code from outside glassnet with it."""
-    inner = [value for part in parts if isinstance(part, Module) for *_, value in part.fields()]
-    return any(
-        not getattr(part, "__module__", "").startswith("glassnet.")
-        for part in [*parts, *filter(callable, inner)]
-    )
-
-
 class Executable(Protocol):
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]: ...
     def source(self) -> str: ...
@@ -99,14 +84,17 @@ class CapturedProgram(Program):
     """Builds one plan for each set of argument shapes, or runs eagerly where none would be right.
 
     A user's code may read an array that changes between calls, or draw its own random numbers. So
-    with `may_change` every call captures afresh, and a plan runs only while its tape still holds.
+    with `own_code` every call captures afresh, and a plan runs only while its tape still holds.
     """
 
     def __init__(
-        self, function: Function, build: Callable[[Graph, Arguments], Executable], may_change: bool
+        self,
+        function: Function,
+        build: Callable[[Graph, Arguments], Executable],
+        own_code: Sequence[Any],
     ) -> None:
         super().__init__(function)
-        self._build, self._may_change = build, may_change
+        self._build, self._own_code, self._keeps_state = build, own_code, False
         self._plans: dict[Hashable, tuple[Graph | None, Executable | None]] = {}
         self._lock = threading.RLock()  # a plan's buffers serve one call at a time
 
@@ -117,17 +105,18 @@ class CapturedProgram(Program):
     def _plan(self, arguments: Arguments) -> Executable | None:
         key = tuple([_layout(name, value) for name, value in arguments.items()])
         graph, plan = self._plans.pop(key, (None, None))
-        if plan is None or self._may_change:
-            now = capture(self.function, arguments)
-            if now and not same_graph(now, graph):
-                steady = not self._may_change or same_graph(now, capture(self.function, arguments))
-                graph, plan = (now, self._build(now, arguments)) if steady else (None, None)
-            elif not now:
+        if (plan is None or self._own_code) and not self._keeps_state:
+            before, now = python_state(self._own_code), capture(self.function, arguments)
+            self._keeps_state = python_state(self._own_code) != before
+            if not now or self._keeps_state:
                 graph, plan = None, None
-        self._plans[key] = (graph if self._may_change else None, plan)
+            elif not same_graph(now, graph):
+                steady = not self._own_code or same_graph(now, capture(self.function, arguments))
+                graph, plan = (now, self._build(now, arguments)) if steady else (None, None)
+        self._plans[key] = (graph if self._own_code else None, plan)
         if len(self._plans) > PLANS_KEPT:
             del self._plans[next(iter(self._plans))]
-        return plan
+        return None if self._keeps_state else plan
 
     def prepare(self, arguments: Arguments) -> None:
         with self._lock:

@@ -1,6 +1,6 @@
 """The `jax` engine: the tape's primitives, mapped one to one to JAX's, and compiled by XLA."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -150,9 +150,11 @@ class JaxPlan:
 
 
 class JaxProgram(CapturedProgram):
-    def __init__(self, function: Function, may_change: bool, split: Mapping[str, int]) -> None:
+    def __init__(
+        self, function: Function, own_code: Sequence[Any], split: Mapping[str, int]
+    ) -> None:
         super().__init__(
-            function, lambda graph, arguments: JaxPlan(graph, arguments, split), may_change
+            function, lambda graph, arguments: JaxPlan(graph, arguments, split), own_code
         )
 
     def _fixed(self, arguments: Arguments) -> Arguments:

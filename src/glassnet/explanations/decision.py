@@ -118,9 +118,13 @@ def follow(
     `weight` is (layer, neuron, input). By default it is the last layer's that has most to learn.
     """
     require_plain_layers(network)
-    outputs, about, last = network(x).array, network.about, len(network.layers) - 1
+    outputs, about, last = (
+        network(x := network.accept(x)).array,
+        network.about,
+        len(network.layers) - 1,
+    )
     if outputs.ndim != 1:
-        raise GlassnetError(f"Give one example, not a batch: the input has shape {np.shape(x)}.")
+        raise GlassnetError(f"Give one example, not a batch: the input has shape {x.shape}.")
     classes = None if about.get("predicts") == "values" else class_names(about, len(outputs))
     chosen = int(chosen_classes(outputs[None])[0])
     goal: Any = target if target is not None else chosen if classes else outputs

@@ -52,7 +52,8 @@ class Evaluation:
 def outputs_for(model: Module, examples: Examples) -> Array:
     """The model's outputs, a batch at a time so that memory stays small."""
     starts = range(0, len(examples), BATCH)
-    return np.concatenate([model(examples[start : start + BATCH][0]).array for start in starts])
+    with np.errstate(all="ignore"):  # a network that blew up has huge weights
+        return np.concatenate([model(examples[start : start + BATCH][0]).array for start in starts])
 
 
 def class_names(about: dict[str, Any], outputs: int) -> list[str]:

@@ -1,6 +1,7 @@
 """What would help? Each remedy is tried over several seeds, against a baseline."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from glassnet.models.network import Network
 from glassnet.training import metrics
 from glassnet.training.feeds import ExampleFeed
 from glassnet.training.presets import Settings, design
-from glassnet.training.trainer import Callback, Trainer
+from glassnet.training.trainer import Callback, DivergedError, Trainer
 
 FALSE_ALARMS = 0.05  # the chance that any of the comparisons calls mere noise a difference
 
@@ -119,7 +120,7 @@ class Experiment:
     ) -> Comparison:
         """`variants` is a list of remedies by name, or your own changes of settings by name."""
         classes = self.data.classes or []
-        if pair is not None and len(set(pair)) != 2:
+        if pair is not None and (len(set(pair)) != 2 or not classes):
             raise GlassnetError("A pair is two different classes, such as 4,9.")
         places = [
             look_up("class", str(name), {c: i for i, c in enumerate(classes)})
@@ -171,7 +172,8 @@ class Experiment:
 
     def _trained(self, rows: Array, changes: Settings, seed: int) -> Any:
         trainer = self.trainer(rows, changes, seed)
-        trainer.run(after_slice=self.after_slice)
+        with suppress(DivergedError):  # blowing up is a result too: it is scored as it was left
+            trainer.run(after_slice=self.after_slice)
         return trainer.model
 
     def _scored(self, name: str, change: str, models: list[Network], pair: list[int]) -> Variant:

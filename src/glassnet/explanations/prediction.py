@@ -26,7 +26,7 @@ class Predictions:
     are_probabilities: bool
     predictions: list[Prediction] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    tables: list[Any] = field(default_factory=list, repr=False)  # the rows as they were read
+    tables: list[Any] = field(default_factory=list, repr=False)  # each gives a table's rows
 
     @property
     def labels(self) -> list[str | float | None]:

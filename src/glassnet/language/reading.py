@@ -15,7 +15,7 @@ from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import run_watched
 from glassnet.engines.arrays import aligned_zeros
-from glassnet.engines.capture import has_own_code, make_up
+from glassnet.engines.own_code import find_own_code, make_up
 from glassnet.errors import GlassnetError
 from glassnet.memory import require_memory
 from glassnet.models.transformer import Transformer
@@ -56,7 +56,7 @@ def _reading_program(model: Transformer, engine: str | None, watch: Watch) -> en
         answer = log_probability(logits, given["@next"]) if "@next" in given else logits[0]
         return stored | {"@answer": answer} | {"=" + name: x for name, x in now.values.items()}
 
-    program = engines.program(read, engine, may_change=has_own_code(model))
+    program = engines.program(read, engine, own_code=find_own_code(model))
     if watch.record or watch.edit or engine == "jax":  # a device holds its own copy of the weights
         return program
     state = (make_up(model), *map(id, model.parameters().values()))

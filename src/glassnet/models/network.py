@@ -1,6 +1,6 @@
 """A network: layers in a row, each working on the one before's output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from glassnet.core.module import Module, precision
 from glassnet.core.tensor import Tensor
+from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError, look_up, require_whole
 from glassnet.nn import costs
 from glassnet.nn.activations import (
@@ -50,8 +51,12 @@ class Network(Module):
         self.dtype = precision(dtype)
         self.cost: str | costs.Cost | None = None  # the one that it was last trained with
         self._about: dict[str, Any] = {}
-        parts: list[Any] = list(layers)
+        parts: list[Any] = list(layers) if isinstance(layers, Iterable) else [layers]
         if parts and all(isinstance(part, Module) for part in parts):
+            if activation or output or dropout or self.dtype not in (np.float32, parts[0].dtype):
+                raise GlassnetError(
+                    "Ready-made layers bring their own activation, dropout and dtype."
+                )
             self.layers: list[Any] = parts
             self.dtype = parts[0].dtype
             return
@@ -75,6 +80,14 @@ class Network(Module):
         for layer in self.layers:
             x = layer(x)
         return x
+
+    def accept(self, x: Any) -> Tensor:
+        if "inputs" in self.about and not isinstance(x, Tensor | Encoded):
+            raise GlassnetError(
+                "This network learnt from a table whose columns were scaled. Give raw rows to gn.predict or "
+                "gn.explain. If these numbers are already scaled, wrap them in gn.Tensor."
+            )
+        return super().accept(x)
 
     @property
     def about(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Layer(Module):
         dtype: DTypeLike = "float32",
     ) -> None:
         check_sizes([inputs, outputs])
-        if not 0 <= dropout < 1:
+        if isinstance(dropout, str) or not 0 <= dropout < 1:
             raise GlassnetError(f"dropout must be at least 0 and below 1, but it is {dropout}.")
         self.dtype = precision(dtype)
         self.activation: str | Activation = find_activation(activation)

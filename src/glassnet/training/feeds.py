@@ -14,9 +14,9 @@ from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.data.dataset import Dataset, Examples
 from glassnet.errors import GlassnetError
-from glassnet.models.network import last_activation
+from glassnet.models.network import find_cost, last_activation
 from glassnet.nn.activations import activation_name, sigmoid, softmax
-from glassnet.nn.costs import checked_targets
+from glassnet.nn.costs import checked_targets, cross_entropy
 from glassnet.training.augment import distorted
 from glassnet.training.metrics import accuracy, r_squared
 from glassnet.training.recipe import Recipe
@@ -50,6 +50,7 @@ class ExampleFeed:
     def __init__(self, model: Module, data: Any, recipe: Recipe) -> None:
         self.recipe, self.dtype = recipe, model.dtype
         self.examples, outputs = checked_examples(model, data)
+        self._inputs = np.asarray(self.examples.stored)
         self.is_classification = is_classification(data, self.examples.targets)
         self.score_name: str | None = "accuracy" if self.is_classification else "r2"
         count, targets, last = len(self.examples), self.examples.targets, last_activation(model)
@@ -62,6 +63,15 @@ class ExampleFeed:
                 f"The targets run from {targets.min():g} to {targets.max():g}, but {activation_name(last)} "
                 "outputs stay between 0 and 1. To predict values, make the network with "
                 "output='identity'; to tell classes apart, give it one output for each class."
+            )
+        is_cross_entropy = find_cost(model, recipe.cost) is cross_entropy
+        if (
+            is_cross_entropy
+            and targets.shape == outputs
+            and (targets.size == count or not np.allclose(targets.sum(-1), 1, atol=1e-3))
+        ):
+            raise GlassnetError(
+                "Cross-entropy chooses among two or more outputs. To predict values, use the quadratic cost."
             )
         self.image: list[int] = getattr(data, "about", {}).get("image", [])
         if recipe.augment and not self.image:
@@ -89,7 +99,7 @@ class ExampleFeed:
         return left[: min(most, len(left) // self.batch) * self.batch].reshape(-1, self.batch)
 
     def fetch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = Tensor.of(self.examples.stored)[rows].astype(self.dtype)
+        inputs = Tensor.of(self._inputs)[rows].astype(self.dtype)
         inputs = inputs / self.examples.full_scale
         if self.recipe.augment:
             inputs = distorted(inputs, self.image, self.recipe.augment)
@@ -132,7 +142,7 @@ def checked_examples(model: Module, data: Any) -> tuple[Examples, tuple[int, ...
             f"Inputs of shape {stored.shape} and targets of shape {targets.shape} do not pair up. "
             "Both need one row for each example."
         )
-    stored = np.ascontiguousarray(stored[:, None] if stored.ndim == 1 else stored)
+    stored = np.asanyarray(stored[:, None] if stored.ndim == 1 else stored, order="C")
     outputs = (len(stored), *model(stored[:1]).shape[1:])
     targets = np.ascontiguousarray(checked_targets(targets, outputs, model.dtype))
     return Examples(stored, targets, examples.full_scale), outputs

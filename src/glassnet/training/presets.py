@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from glassnet.data.dataset import Dataset
 from glassnet.errors import look_up
 from glassnet.models.network import Network
@@ -63,7 +65,7 @@ def design(data: Dataset, preset: str | None = None, **choices: Any) -> Design:
     inputs, outputs = data.sizes
     output = settings.pop("output", "softmax")
     network = Network(
-        [inputs, *settings.pop("hidden"), outputs],
+        [inputs, *np.ravel(settings.pop("hidden")).tolist(), outputs],
         settings.pop("activation", "silu"),
         output=output if data.classes else "identity",
         dropout=settings.pop("dropout", 0),

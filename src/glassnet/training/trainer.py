@@ -16,7 +16,7 @@ from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import Trace, trace
 from glassnet.engines.arrays import aligned_zeros
-from glassnet.engines.capture import has_own_code, make_up
+from glassnet.engines.own_code import find_own_code, make_up
 from glassnet.errors import GlassnetError
 from glassnet.models.network import find_cost
 from glassnet.training.feeds import DROPPING, Feed
@@ -119,11 +119,11 @@ class Trainer:
     def _programs(self) -> tuple[engines.Program, engines.Program]:
         """Built again if a callback has changed the model's make-up, such as its dropout."""
         if (now := make_up(self.model)) != self._built_for:
-            own = has_own_code(self.model, self.lesson.cost, self.recipe.rule)
+            own = find_own_code(self.model, self.lesson.cost, self.recipe.rule)
             self._learn = engines.program(
-                self.lesson.learn, self.engine, may_change=own, split={"@rows": 1}
+                self.lesson.learn, self.engine, own_code=own, split={"@rows": 1}
             )
-            self._check = engines.program(self.lesson.check, self.engine, may_change=own)
+            self._check = engines.program(self.lesson.check, self.engine, own_code=own)
             self._built_for = now
         return self._learn, self._check
 

@@ -12,13 +12,16 @@ from glassnet.data.dataset import Array, Dataset, Examples, held_out
 from glassnet.data.images import looks_like_strokes
 from glassnet.data.tables.reading import Table
 from glassnet.data.tables.values import as_numbers, as_text, category_key
+from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError, look_up, unknown
 from glassnet.memory import require_memory
 
 About = dict[str, Any]
 USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
 MOST_CATEGORIES, MOST_CLASSES, MOST_NUMBERED_CLASSES = 100, 1000, 12
-ID_NAME = re.compile(r"(^|[\W_])(?i:id|index)$|[a-z](Id|ID)$")
+ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$|^(?i:index|row|n[or]\.?|#|column 1|unnamed.*)$"
+)
 
 
 def _key(name: object) -> str:
@@ -57,6 +60,8 @@ def _default_target(table: Table, side: int | None) -> str:
     names: list[str] = list(table.frame.columns)
     last = next((name for name in names[::-1] if table.frame[name].nunique() > 1), names[-1])
     usual = [name for name in names if name.casefold() in USUAL_TARGETS]
+    if "x" in map(str.casefold, names):  # then y is a coordinate
+        usual = [name for name in usual if name.casefold() != "y"]
     if side and not usual:  # a corner pixel hardly varies, but the label does
         return max(
             names[0],
@@ -75,7 +80,11 @@ def learn_table(
     seed: int = 0,
 ) -> Dataset:
     """Decide what the columns are, from the training rows alone, and encode the table."""
-    side, frame = _pixel_side(table), table.frame
+    side, frame, target = (
+        _pixel_side(table),
+        table.frame,
+        table.target if target is None else target,
+    )
     goal = _default_target(table, side) if target is None else find_column(table, target)
     left_out = {
         find_column(table, x): "you asked"
@@ -103,7 +112,11 @@ def learn_table(
 
     columns = []
     for title in [title for title in frame.columns if title != goal and title not in left_out]:
-        found = {"name": title} if side and not ignore else _learn_column(table, title, training)
+        found = (
+            {"name": title}
+            if side and not ignore
+            else _learn_column(table, title, training, bool(classes))
+        )
         if isinstance(found, str):
             left_out[title] = found
         else:
@@ -182,7 +195,7 @@ def _targets(table: Table, goal: str, about: About) -> tuple[Array, Array]:
     return labels.astype(np.int32), labels >= 0
 
 
-def _learn_column(table: Table, title: str, rows: Array) -> About | str:
+def _learn_column(table: Table, title: str, rows: Array, classifies: bool) -> About | str:
     """How to encode a column, or the reason for leaving it out."""
     numbers = as_numbers(table.frame[title], table.decimal)
     if numbers is None:
@@ -207,7 +220,7 @@ def _learn_column(table: Table, title: str, rows: Array) -> About | str:
         and len(np.unique(present)) == len(present)
     ):
         counts_rows = np.nanmin(numbers) in (0, 1) and np.nanmax(numbers) <= len(numbers)
-        if counts_rows or ID_NAME.search(title):
+        if (counts_rows and classifies) or ID_NAME.search(title):
             return "an id"
     return {
         "name": title,
@@ -322,7 +335,9 @@ def encode_inputs(table: Table, about: About) -> tuple[Examples, list[str]]:
         at += 1 if is_image else len(_input_names(column))
     notes += [f"Gaps filled with the training mean: {_listed(gaps)}."] * bool(gaps)
     return Examples(
-        np.ascontiguousarray(inputs), np.zeros(count, np.int32), 255 if is_image else 1
+        np.ascontiguousarray(inputs).view(np.ndarray if is_image else Encoded),
+        np.zeros(count, np.int32),
+        255 if is_image else 1,
     ), notes
 
 

@@ -7,13 +7,16 @@ import unicodedata
 import warnings
 import zipfile
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from glassnet.data.tables.header import Row, Start
 from glassnet.data.tables.values import decimal_mark_of, is_missing, is_number
 from glassnet.data.text import read_text
 from glassnet.errors import GlassnetError, look_up
@@ -22,7 +25,6 @@ SEPARATORS = ["\t", ";", "|", ",", " "]
 SAMPLE_LINES = 120
 MAX_COLUMNS, MAX_UNPACKED_BYTES = 20_000, 10**9
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|average|mean", re.IGNORECASE)
-Row = list[str]
 
 
 @dataclass
@@ -31,15 +33,18 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
+    target: str | None = None  # if it was given apart from the inputs
+    as_typed: Callable[[], Any] | None = (
+        None  # gives the same frame with cells as they are in the file
+    )
 
 
 def read_table(path: Path, header: bool | None = None, decimal: str | None = None) -> Table:
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        text, notes = _first_sheet(path)
-        table = parse_table(text, path.name, header, decimal or "point")
-        table.notes[:0] = notes
-        return table
-    return parse_table(read_text(path), path.name, header, decimal)
+    is_book = path.suffix.lower() in (".xlsx", ".xlsm")
+    text, notes = _first_sheet(path) if is_book else (read_text(path), [])
+    parse = partial(parse_table, text, path.name, header, decimal or ("point" if is_book else None))
+    table = parse()
+    return replace(table, notes=notes + table.notes, as_typed=lambda: parse(as_typed=True).frame)
 
 
 def _first_sheet(path: Path) -> tuple[str, list[str]]:
@@ -94,74 +99,14 @@ def _fit(rows: list[tuple[int, Row]]) -> tuple[bool, float, bool]:
     )
 
 
-def _find_start(rows: list[Row], name: str, header: bool | None) -> tuple[int | None, int]:
-    """Which row is the header, if any, and which is the first of the data."""
-    width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
-    body = [row for row in rows[len(rows) // 2 :] if len(row) == width] or [[""] * width]
-    columns = [
-        [cell for cell in column if not is_missing(cell)] for column in zip(*body, strict=True)
-    ]
-    numeric = [
-        i
-        for i, cells in enumerate(columns)
-        if cells and sum(map(is_number, cells)) > 0.8 * len(cells)
-    ]
-    filled = [len(set(filter(None, row))) for row in rows]
-
-    def is_data(row: Row) -> bool:
-        cells = [row[i] for i in numeric if i < len(row) and not is_missing(row[i])]
-        return (
-            len(row) >= width - 1
-            and sum(map(bool, row)) > 1
-            and sum(map(is_number, cells)) > len(cells) / 2
-        )
-
-    wide = next(
-        (
-            i
-            for i, row in enumerate(rows)
-            if sum(map(bool, row)) > max(1, sum(map(bool, columns)) / 2)
-        ),
-        0,
-    )
-    first = next((i for i, row in enumerate(rows) if is_data(row)), wide) if numeric else wide
-    above = max(
-        range(first), key=lambda i: (filled[i], len(rows[i]) == width, -abs(i - wide)), default=None
-    )
-    if above is not None and above >= wide and header is not False:
-        return above, first
-    if header is None:
-        top, rest = rows[first], rows[first + 1 :]
-        texts = [i for i in range(min(width, len(top))) if i not in numeric and columns[i]]
-        repeating = [i for i in texts if len(set(columns[i])) <= len(columns[i]) / 3]
-        odd = [
-            top[i]
-            for i in repeating
-            if not is_missing(top[i]) and all(row[i : i + 1] != [top[i]] for row in rest)
-        ]
-        numbered = [[str(n + start) for n in range(width - 1)] for start in (0, 1)]
-        counts_up = width > 2 and (top[1:] in numbered or top[:-1] in numbered)
-        counts_up &= width > 20 or not all(cell.isdigit() for i in numeric for cell in columns[i])
-        header = counts_up or (not numeric and len(odd) == len(repeating))
-        mixed = any(
-            not is_number(top[i]) and not is_missing(top[i]) for i in numeric if i < len(top)
-        )
-        years = (
-            odd
-            and len(odd) == len(repeating)
-            and filled[first] == width
-            and all(top[i].isdigit() for i in numeric)
-        )
-        if not header and (mixed or years):
-            raise GlassnetError(
-                f"The first row of {name} ({', '.join(top[:5])}) could be names or data. Say which with `header`."
-            )
-    return (first, first + 1) if header else (None, first)
-
-
 def parse_table(
-    text: str, name: str, header: bool | None = None, decimal: str | None = None
+    text: str,
+    name: str,
+    header: bool | None = None,
+    decimal: str | None = None,
+    as_typed: bool = False,
 ) -> Table:
+    """With `as_typed`, every cell stays the text that it is in the file."""
     data = unicodedata.normalize("NFC", text).rstrip("\x1a").encode()
     lines = [line.decode() for line in islice(io.BytesIO(data), SAMPLE_LINES)]
     if max(map(len, lines), default=0) > 50 * MAX_COLUMNS:
@@ -179,7 +124,7 @@ def parse_table(
         separator = "\x1f"  # a single column
         splits[separator] = _rows(lines, separator)
     starts, rows = [start for start, _ in splits[separator]], [row for _, row in splits[separator]]
-    top, first = _find_start(rows, name, header) if rows else (None, 0)
+    top, first = Start(rows).find(name, header) if rows else (None, 0)
     if first >= len(rows):
         raise GlassnetError(f"{name} has no rows of data.")
     width = max(map(len, rows[first if top is None else top :]))
@@ -189,15 +134,31 @@ def parse_table(
     marks = Counter(decimal_mark_of(cell) for row in rows[first:] for cell in row[:100])
     seen = max(".,", key=marks.__getitem__) if marks["."] + marks[","] else None
     mark = look_up("decimal mark", decimal, {"point": ".", "comma": ","}) if decimal else seen
+    grouped = [
+        x for row in rows[first:] for x in row[:100] if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", x)
+    ]
+    if (
+        grouped
+        and not mark
+        and (separator == ";" or (separator == "\t" and all(x[-1] == "0" for x in grouped)))
+    ):
+        raise GlassnetError(
+            f"In {name}, the point in {grouped[0]!r} could mark decimals or thousands. Say which the decimal mark is with `decimal`: point or comma."
+        )
+    body = data[sum(len(line.encode()) for line in lines[: starts[first]]) :]
+    body = re.sub(
+        rb'\n(?:[ \t%s]|"")*(?=\n|\Z)' % re.escape(separator.encode()), b"", body
+    )  # empty rows
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
-                io.BytesIO(data[sum(len(line.encode()) for line in lines[: starts[first]]) :]),
+                io.BytesIO(body),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width + 1),  # one spare, to notice a row with too many cells
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=["", "NA", "?"],
+                na_values=[""] if as_typed else ["", "NA", "?"],
+                dtype=str if as_typed else None,
                 decimal="," if mark == "," else ".",
             )
     except (pd.errors.ParserError, ValueError) as error:
@@ -219,18 +180,21 @@ def parse_table(
     skipped = first - (top is not None)
     notes = [f"Skipped {skipped} line{'s' * (skipped > 1)} above the data."] * bool(skipped)
     frame = _without_extras(frame, names, notes)
+    if len(frame) < body.count(b"\n"):
+        _check_quotes(frame, separator, usual, name)
     _check_shape(frame, len(names) or usual, separator, name)
     return Table(_named(frame, names), top is not None, mark, notes)
 
 
 def _without_extras(frame: Any, names: Row, notes: list[str]) -> Any:
-    """Drop empty rows, repeated headers, and totals or remarks at the bottom."""
-    frame = frame[frame.notna().any(axis=1)]
+    """Drop repeated headers, and totals or remarks at the bottom."""
     if len(names) > 1 and not pd.api.types.is_numeric_dtype(frame[1]):
         frame = frame[(frame[0].fillna("") != names[0]) | (frame[1] != names[1])]
     used = int(frame.notna().any().sum())
     for _ in range(min(20, len(frame) - 1)):
         cells = [str(cell).strip() for cell in frame.iloc[-1].dropna()]
+        if not cells:
+            break
         is_remark = used > 2 and len(cells) == 1 and not is_number(cells[0])
         if not is_remark and not (
             TOTAL.fullmatch(cells[0]) and (frame == cells[0]).sum().sum() == 1
@@ -257,6 +221,19 @@ def _check_shape(frame: Any, width: int, separator: str, name: str) -> None:
         raise GlassnetError(
             f"In {name}, data row {short.argmax() + 1:,} lacks a cell. Save it with commas or tabs."
         )
+
+
+def _check_quotes(frame: Any, separator: str, width: int, name: str) -> None:
+    """A quote that is never closed swallows the rows up to the next one."""
+    for title in frame.select_dtypes(exclude=["number", "bool"]):
+        cells = frame[title].fillna("").astype(str)
+        swallowed = cells.str.contains("\n") & (
+            cells.str.count(re.escape(separator)) >= max(1, width - 1)
+        )
+        if swallowed.any():
+            raise GlassnetError(
+                f"In {name}, a quotation mark in data row {swallowed.argmax() + 1:,} is not closed, and takes in the rows after it."
+            )
 
 
 def _named(frame: Any, names: Row) -> Any:

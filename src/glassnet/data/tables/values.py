@@ -23,7 +23,7 @@ MISSING_NUMBER = MISSING | {
     "#value!",
     "#num!",
 }
-NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?((\d{1,3}([.,]\d{2,3})*[.,]\d{3}|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _DECORATION = re.compile(r"[$€£¥₹%'’\u200b\ufeff]|(?<=\d)\s(?=\d{3}(?!\d))")
 SHARE_OF_NUMBERS = 0.9  # above this, a cell that is no number is a slip and not a category
 
@@ -68,7 +68,7 @@ def _to_number(cell: str, decimal: str) -> float:
 
 def as_numbers(column: Any, decimal: str | None, required: bool = False) -> Any:
     """The column as floats with NaN for what is missing, or None if it holds text."""
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         numbers = column.to_numpy(np.float64, na_value=np.nan)
         wrong = np.abs(numbers) > 1e100
     else:
@@ -103,8 +103,9 @@ def _column_mark(name: str, cells: list[str], decimal: str | None) -> str:
 
 
 def category_key(text: str) -> str:
-    """What two spellings of one category have in common."""
-    return re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", text).casefold())
+    """What two spellings of one category have in common. In short codes such as Aa, case counts."""
+    text = re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", text))
+    return text.casefold() if len(text) > 2 else text
 
 
 def as_text(column: Any) -> tuple[Any, list[str]]:
@@ -116,5 +117,7 @@ def as_text(column: Any) -> tuple[Any, list[str]]:
         text = " ".join(str(cell).split())
         text = text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text
         key = category_key(text)
-        renumbered.append(-1 if key in MISSING else found.setdefault(key, (len(found), text))[0])
+        renumbered.append(
+            -1 if key.casefold() in MISSING else found.setdefault(key, (len(found), text))[0]
+        )
     return np.array([*renumbered, -1])[codes], [text for _, text in found.values()]
