@@ -4,6 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -149,3 +153,43 @@ def tiny_model(family="llama", tokens="bpe", context=48, **config):
     return new_transformer(
         base | {"model_type": family} | kinds.get(family, {}) | config, tokenizer, 0, 0.3
     )
+
+
+@contextmanager
+def running_lab(*options, env=None):
+    """The address of a lab on a free port, and its process."""
+    words = [
+        sys.executable,
+        "-m",
+        "glassnet",
+        "lab",
+        "--no-browser",
+        "--json",
+        "--port",
+        "0",
+        *map(str, options),
+    ]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | (env or {})) as process:
+        try:
+            yield json.loads(process.stdout.readline())["url"], process
+        finally:
+            process.kill()
+
+
+def ask_lab(url, action, body=None, visitor="a", **headers):
+    """The status and the answer, after waiting for any model to load."""
+    address = urlsplit(url)
+    data = body if isinstance(body, bytes) else json.dumps(body or {})
+    while True:
+        with closing(HTTPConnection(address.netloc, timeout=120)) as connection:
+            connection.request(
+                "POST",
+                f"/api/{action}?{address.query}",
+                data,
+                {"X-Visitor": visitor.ljust(16, "-"), **headers},
+            )
+            reply = connection.getresponse()
+            answer = json.load(reply) if "json" in reply.headers["Content-Type"] else reply.read()
+        if not isinstance(answer, dict) or "wait" not in answer:
+            return reply.status, answer
+        time.sleep(0.05)

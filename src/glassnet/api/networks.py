@@ -118,6 +118,8 @@ def compare(
     )
     with counting("Comparing", 100) as bar:
         names = None if pair is None else list(map(str, pair))
-        return experiment.run(
-            names, variants, lambda done, total: bar.update(100 * done // total - bar.n)
-        )
+        for state in experiment.steps(names, variants):
+            if isinstance(state, float | int):
+                bar.update(round(100 * state) - bar.n)
+    assert isinstance(state, Comparison)
+    return state

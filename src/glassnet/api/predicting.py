@@ -50,7 +50,11 @@ def read_inputs(
         hasattr(source, "read")
         or (is_path(source) and Path(source).suffix.lower() not in TABLE_SUFFIXES)
     ):
-        picture = images.open_picture(Path(source).expanduser() if is_path(source) else source)
+        picture = (
+            images.open_picture(Path(source).expanduser())
+            if is_path(source)
+            else images.open_picture(source, "The file")
+        )
         return Examples(images.as_input(picture, about, raw).reshape(1, -1), np.zeros(1)), None
     if "table" not in about and not is_path(source) and not hasattr(source, "columns"):
         rows = np.atleast_2d(finite_numbers("input", source, model.dtype))

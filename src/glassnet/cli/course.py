@@ -1,7 +1,10 @@
-"""Commands for getting ready: lessons and prepare."""
+"""Commands for a class: lessons, prepare and lab."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 from glassnet.cli import shared
 from glassnet.cli.shared import AsJson, app, argument, option
@@ -85,3 +88,42 @@ def prepare(
             if models
             else "Ready, apart from the language models."
         )
+
+
+@app.command()
+def lab(
+    port: Annotated[
+        int | None, option("By default 8642, or any free one if that is taken.", "N")
+    ] = None,
+    browser: Annotated[
+        bool, option("Whether to open the page.", None, "--browser/--no-browser")
+    ] = True,
+    share: Annotated[
+        bool, option("Serve a class on your network, behind a secret link.", None, "--share")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        option("A language model to offer; with --share, the only ones. Repeatable.", "NAME"),
+    ] = None,
+    hide_solutions: Annotated[
+        bool, option("Check exercises without showing their answers.", None, "--hide-solutions")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Open the lab in a browser: from one neuron to a language model."""
+    from glassnet.lab.serving import serve
+
+    def announce(own: str, for_class: str | None) -> None:
+        if as_json:
+            shared.print_json({"url": own, "shared_url": for_class})
+        else:
+            print(
+                f"The lab is at {own}"
+                + f"\nYour class opens {for_class}" * share
+                + "\nCtrl-C stops it."
+            )
+        sys.stdout.flush()
+        if browser:
+            typer.launch(own)
+
+    serve(port, share, model or [], not hide_solutions, announce)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -102,7 +103,7 @@ def habit_shares(pattern: Array) -> Array:
     return np.stack([share.mean(1) for share in shares], axis=1)
 
 
-def _habit(shares: Array) -> str | None:
+def habit_of(shares: Array) -> str | None:
     return HABITS[int(shares.argmax())] if shares.max() > HABIT_SHARE else None
 
 
@@ -157,12 +158,28 @@ def head_steps(
     require_whole("The block", block, 0, shape.blocks - 1)
     require_whole("The head", head, 0, shape.heads - 1)
     tokens, (*_, position), notes = _locate(model, text, word, occurrence)
-    names = [
+    seen = watch_text(model, model.ids(text), attention_names(block), engine=engine, only=NO_LOGITS)
+    return steps_from(seen, model, tokens, position, block, head, notes)
+
+
+def attention_names(block: int) -> list[str]:
+    return [
         f"blocks.{block}.attention.{x}"
         for x in ("queries", "keys", "values", "scores", "pattern", "heads")
     ]
-    seen = watch_text(model, model.ids(text), names, engine=engine, only=NO_LOGITS)
-    queries, keys, values, scores, pattern, heads = (seen[name] for name in names)
+
+
+def steps_from(
+    seen: Mapping[str, Array],
+    model: Transformer,
+    tokens: list[Token],
+    position: int,
+    block: int,
+    head: int,
+    notes: list[str],
+) -> HeadSteps:
+    shape = model.architecture
+    queries, keys, values, scores, pattern, heads = (seen[name] for name in attention_names(block))
     shared = head // (shape.heads // shape.shared_heads)
     return HeadSteps(
         model=model.about["name"],
@@ -170,7 +187,7 @@ def head_steps(
         position=position,
         block=block,
         head=head,
-        habit=_habit(habit_shares(pattern)[head]),
+        habit=habit_of(habit_shares(pattern)[head]),
         query=queries[head, position],
         keys=keys[shared],
         values=values[shared],
@@ -202,7 +219,7 @@ def survey(
         return Head(
             blocks[i],
             head,
-            _habit(shares[i, head]),
+            habit_of(shares[i, head]),
             tokens[token].text,
             float(rows[i, head, token]),
         )
@@ -225,7 +242,7 @@ def survey(
         weights=rows.mean((0, 1)),
         blocks=blocks,
         by_head=rows,
-        habits=[[_habit(head) for head in heads] for heads in shares],
+        habits=[[habit_of(head) for head in heads] for heads in shares],
         picked=[describe(flat, int(to_words[flat].argmax())) for flat in picked],
         typical=[head for head, habit in zip(clearest, HABITS, strict=True) if head.habit == habit],
         notes=notes,

@@ -1,6 +1,6 @@
 """What would help? Each remedy is tried over several seeds, against a baseline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from glassnet.models.network import Network
 from glassnet.training import metrics
 from glassnet.training.feeds import ExampleFeed
 from glassnet.training.presets import Settings, design
-from glassnet.training.trainer import Callback, DivergedError, Trainer
+from glassnet.training.trainer import DivergedError, Trainer
 
 FALSE_ALARMS = 0.05  # the chance that any of the comparisons calls mere noise a difference
 
@@ -63,7 +63,6 @@ class Experiment:
         self.aside, self.pool = np.split(order, [min(5000, len(order) // 6)])
         self.some = self.pool[: min(10_000, len(self.pool) // 2)]
         self.settings = {name: value for name, value in settings.items() if value is not None}
-        self.after_slice: list[Callback] = []
 
     def trainer(self, rows: Array, changes: Settings, seed: int) -> Trainer:
         data = Dataset(self.data.train.take(rows), None, self.data.about)
@@ -112,13 +111,15 @@ class Experiment:
         }
         return {name: remedy for name, remedy in found.items() if not unfit.get(name)}
 
-    def run(
+    def steps(
         self,
         pair: list[str] | None = None,
         variants: Mapping[str, Settings] | list[str] | None = None,
-        on_progress: Callable[[int, int], None] = lambda done, total: None,
-    ) -> Comparison:
-        """`variants` is a list of remedies by name, or your own changes of settings by name."""
+    ) -> Iterator[float | Comparison]:
+        """Yields the share that is done after each short slice of work, and at last the result.
+
+        `variants` is a list of remedies by name, or your own changes of settings by name.
+        """
         classes = self.data.classes or []
         if pair is not None and (len(set(pair)) != 2 or not classes):
             raise GlassnetError("A pair is two different classes, such as 4,9.")
@@ -132,7 +133,7 @@ class Experiment:
         }
         for _, rows, changes in own.values():
             self.trainer(rows, changes, 0)  # a mistake in one is reported before any training
-        baselines = [self._trained(self.some, {}, seed) for seed in range(self.seeds)]
+        baselines = yield from self._trained(self.some, {}, done=0)
         if classes and not places:
             aside = self.data.train.take(self.aside)
             counts = sum(
@@ -151,17 +152,15 @@ class Experiment:
         results = [self._scored("baseline", known["baseline"][0], baselines, places)]
         chosen.pop("baseline", None)
         for number, (name, (change, rows, changes)) in enumerate(chosen.items(), 1):
-            on_progress(number, len(chosen) + 1)
-            variant = self._scored(
-                name, change, [self._trained(rows, changes, s) for s in range(self.seeds)], places
-            )
+            models = yield from self._trained(rows, changes, number / (len(chosen) + 1))
+            variant = self._scored(name, change, models, places)
             variant.score_verdict = _verdict(variant.scores, results[0].scores, len(chosen))
             variant.pair_verdict = (
                 _verdict(results[0].pair_errors, variant.pair_errors, len(chosen)) if places else ""
             )
             results.append(variant)
         names = [classes[i] for i in places] or None
-        return Comparison(
+        yield Comparison(
             self.data.about.get("name", ""),
             "accuracy" if classes else "R²",
             names,
@@ -170,11 +169,18 @@ class Experiment:
             results,
         )
 
-    def _trained(self, rows: Array, changes: Settings, seed: int) -> Any:
-        trainer = self.trainer(rows, changes, seed)
-        with suppress(DivergedError):  # blowing up is a result too: it is scored as it was left
-            trainer.run(after_slice=self.after_slice)
-        return trainer.model
+    def _trained(
+        self, rows: Array, changes: Settings, done: float
+    ) -> Generator[float, None, list[Any]]:
+        models = []
+        for seed in range(self.seeds):
+            trainer = self.trainer(rows, changes, seed)
+            with suppress(DivergedError):  # blowing up is a result too: it is scored as it was left
+                while not trainer.finished:
+                    trainer.advance()
+                    yield done
+            models.append(trainer.model)
+        return models
 
     def _scored(self, name: str, change: str, models: list[Network], pair: list[int]) -> Variant:
         variant, targets = Variant(name, change, [], []), self.test.targets

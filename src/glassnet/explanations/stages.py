@@ -1,6 +1,6 @@
 """A text's way through a language model: tokens, embeddings, blocks, and the next token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from glassnet.errors import GlassnetError
 from glassnet.explanations.words import tokenizer_of
 from glassnet.language.generation import Candidate, likeliest, prompt_notes
 from glassnet.language.sampling import best, with_temperature
-from glassnet.language.tokens import Token
+from glassnet.language.tokens import Token, Tokenizer
 from glassnet.language.watching import engine_for, watch_text
 from glassnet.models.transformer import Transformer
 
@@ -47,6 +47,7 @@ class Stages:
     temperature: float
     next: list[Scored]
     notes: list[str]
+    scores: Array = field(repr=False)  # of the whole vocabulary
 
 
 def predicting_position(model: Transformer, ids: Array) -> int:
@@ -69,6 +70,14 @@ def read_off(model: Transformer, vectors: Array, engine: str | None = None) -> A
     return program({"x": vectors})["scores"]
 
 
+def top_scores(tokenizer: Tokenizer, scores: Array, temperature: float) -> list[Scored]:
+    chances = with_temperature(scores, temperature)
+    return [
+        Scored(i, tokenizer.label(i), float(chances[i]), float(scores[i]))
+        for i in best(scores, 10).tolist()
+    ]
+
+
 def follow_text(
     model: Transformer,
     text: str,
@@ -85,7 +94,6 @@ def follow_text(
     scores = seen["logits"][0]
     stream = np.stack([seen[f"blocks.{i}.residual"][position] for i in range(shape.blocks)])
     guesses = [with_temperature(row, 1) for row in read_off(model, stream, engine)]
-    chances = with_temperature(scores, temperature)
 
     notes = prompt_notes(text, [token.text for token in tokens]) if shape.causal else []
     if not shape.causal and tokenizer.mask_id is not None and ids[position] != tokenizer.mask_id:
@@ -110,9 +118,7 @@ def follow_text(
             for i, p in enumerate(guesses)
         ],
         temperature=temperature,
-        next=[
-            Scored(i, tokenizer.label(i), float(chances[i]), float(scores[i]))
-            for i in best(scores, 10).tolist()
-        ],
+        next=top_scores(tokenizer, scores, temperature),
+        scores=scores,
         notes=notes,
     )

@@ -14,3 +14,9 @@ class History:
     validation_r2: list[float] = field(default_factory=list)
     epoch_seconds: list[float] = field(default_factory=list)  # without compiling or validating
     interrupted: bool = False
+
+    def forget_all_but(self, epochs: int) -> None:
+        """Keep only the latest entries, in a run that has no end."""
+        for entries in vars(self).values():
+            if isinstance(entries, list):
+                del entries[: max(0, len(entries) - epochs)]

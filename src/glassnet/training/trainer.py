@@ -102,6 +102,10 @@ class Trainer:
                 callback(self)
         return self.history
 
+    def advance(self) -> None:
+        """Train for about a tenth of a second or to the epoch's end, for callers with more to do."""
+        self.run(self._slice_steps, after_epoch=[Trainer.stop])
+
     def step(self) -> Trace:
         """Learn from the next batch. Returns its trace, with the weights as they were before."""
         if self.finished:

@@ -189,7 +189,11 @@ def parse_table(
 def _without_extras(frame: Any, names: Row, notes: list[str]) -> Any:
     """Drop repeated headers, and totals or remarks at the bottom."""
     if len(names) > 1 and not pd.api.types.is_numeric_dtype(frame[1]):
-        frame = frame[(frame[0].fillna("") != names[0]) | (frame[1] != names[1])]
+        frame = frame[
+            frame[0].notna().ne(bool(names[0]))
+            | (frame[0].notna() & frame[0].ne(names[0]))
+            | (frame[1] != names[1])
+        ]
     used = int(frame.notna().any().sum())
     for _ in range(min(20, len(frame) - 1)):
         cells = [str(cell).strip() for cell in frame.iloc[-1].dropna()]

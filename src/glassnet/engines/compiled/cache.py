@@ -19,6 +19,7 @@ from glassnet.engines.compiled.machine import CPU, FEATURES, X86
 from glassnet.files import atomic_write, cache_folder
 
 _lock = threading.RLock()
+_compiled: list[str] = []
 _addresses: dict[str, int] = {}
 
 
@@ -77,15 +78,12 @@ def _linker() -> Any:
     return binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
 
 
-@cache
-def _announce() -> None:
-    logging.getLogger("glassnet").warning(
-        "Compiling for this computer; later runs reuse the result."
-    )
-
-
 def _compile(source: str, name: str) -> bytes:
-    _announce()
+    level = logging.DEBUG if _compiled else logging.WARNING  # say it aloud only once
+    logging.getLogger("glassnet.compiling").log(
+        level, "Compiling for this computer; later runs reuse the result."
+    )
+    _compiled.append(name)
     import numba
 
     from glassnet.engines.compiled import operations, signals, vectors  # noqa: F401
