@@ -28,7 +28,7 @@ UNTIL_CHANGE = """async ([target, watched, value]) => {
   const changed = new Promise((done) => new MutationObserver(done).observe(document.querySelector(watched), { childList: true, subtree: true }));
   if (node.onpointermove) { node.hasPointerCapture = () => true; node.onpointermove({ offsetX: value[0], offsetY: value[1] }); }
   else { node.value = value; node.dispatchEvent(new Event("input")); }
-  await changed;
+  await Promise.race([changed, new Promise((_, fail) => setTimeout(fail, 20000, document.querySelector(".error")?.textContent))]);
   return performance.now() - start;
 }"""
 
@@ -65,6 +65,7 @@ def in_a_browser():
             rows.append(["The playground, training", f"{int(frames) / 4:.0f} frames a second"])
             page.goto(url + "#digits")
             page.wait_for_selector("text=right on the test set")
+            page.locator("canvas.pad").click(position={"x": 40, "y": 40})  # puts the pen down
             measure(
                 "A drawn stroke",
                 "canvas.pad",

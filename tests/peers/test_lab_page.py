@@ -70,7 +70,7 @@ def test_the_neuron_learns_and_its_link_and_figures_can_be_kept(visit):
 def test_the_playground_trains_rewinds_and_takes_a_table(visit, tmp_path):
     page = visit("playground?rate=0.3")
     weight = gn.Network([2, 4, 3, 1], "tanh").layers[0].weight[0, 0]
-    expect(page.locator("label:has-text('its value') output")).to_have_text(f"{weight:.2f}")
+    expect(page.locator("label:has-text('its value') .value")).to_have_text(f"{weight:.2f}")
     press(page, "Play")
     expect(page.locator("#summary")).to_contain_text("100.0%")
     page.get_by_label("rewind to frame").press("Home")

@@ -41,12 +41,12 @@ export const visible = (token) => token.replaceAll(" ", "·").replaceAll("\n", "
 
 /** Each control shows settings[key], and writes to it before it calls `changed`. */
 export function slider(label, settings, key, [min, max, step], changed) {
-  const shown = el("output");
+  const shown = el("span.value");
   const input = el("input", { type: "range", min, max, step, "aria-label": label });
   const node = el("label.slider", label, shown, input);
   node.refresh = () => {
     input.value = settings[key];
-    shown.value = fixed(settings[key], step < 1 ? 2 : 0);
+    shown.textContent = fixed(settings[key], step < 1 ? 2 : 0);
   };
   input.oninput = () => {
     settings[key] = input.valueAsNumber;

@@ -191,14 +191,12 @@ function drawFlow(holder, { seen, layers, label, are_probabilities: areProbabili
     });
     return [text(x, 10, `layer ${layer}`, "middle", ".soft"), dots];
   });
-  const answers = layers
-    .at(-1)
-    .map((value, digit) => ({
-      label: String(digit),
-      value,
-      shown: areProbabilities ? percent(value) : fixed(value, 3),
-      bold: String(digit) === label,
-    }));
+  const answers = layers.at(-1).map((value, digit) => ({
+    label: String(digit),
+    value,
+    shown: areProbabilities ? percent(value) : fixed(value, 3),
+    bold: String(digit) === label,
+  }));
   holder.draw(
     460,
     320,

@@ -53,14 +53,12 @@ export function drawPipeline(holder, shown, choose) {
     ]),
     svg("circle", { cx: x + 160, cy: y(query), r: 5 }),
   ];
-  const likeliest = shown.next
-    .slice(0, 7)
-    .map((token, i) => ({
-      label: visible(token.text),
-      value: token.probability,
-      shown: percent(token.probability),
-      bold: !i,
-    }));
+  const likeliest = shown.next.slice(0, 7).map((token, i) => ({
+    label: visible(token.text),
+    value: token.probability,
+    shown: percent(token.probability),
+    bold: !i,
+  }));
   const stages = [
     [2, "1. Tokens"],
     [156, "2. Vectors"],
