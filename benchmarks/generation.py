@@ -88,7 +88,7 @@ def decoding(read, ids, start, count):
 def compare(case, rounds, folder):
     name, _, precision = case.partition(":")
     model = gn.load(name, precision=precision or None)
-    kind = {1: "Q8_0", 2: "BF16", 4: "F32"}[model.embedding.weight.itemsize]
+    kind = {1: "Q8_0", 2: "BF16", 4: "F32"}[model.blocks[0].attention.query.weight.itemsize]
     write_gguf(gn.load(name), folder / "model.gguf", kind)
     watching = {"record": "blocks.*.attention.pattern", "edit": gn.lm.switch_off(3, 0)}
     readers = {

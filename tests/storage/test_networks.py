@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,3 +71,16 @@ gn.save(gn.Neuron([2]), "model")
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
     assert gn.load(tmp_path / "model").weight.tolist() == [1]
+
+
+def test_files_of_format_1_still_open():
+    saved = Path(__file__).parent / "saved"
+    rows = {"colour": ["red", "blue"], "size": [1, 19]}
+    assert gn.predict(gn.load(saved / "format-1-table.safetensors"), rows).labels == [
+        "small",
+        "large",
+    ]
+    run = gn.resume(saved / "format-1-run.safetensors", gn.load_data("xor"))
+    assert run.steps == 10
+    run.run()
+    assert gn.evaluate(run.model).accuracy == 1

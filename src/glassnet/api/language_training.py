@@ -23,7 +23,7 @@ from glassnet.language.reading import require_causal
 from glassnet.language.tokens import Tokenizer, learn_tokenizer
 from glassnet.memory import require_memory
 from glassnet.models.transformer import Transformer
-from glassnet.nn.rounding import RoundedLinear
+from glassnet.nn.rounding import is_rounded
 from glassnet.storage import checkpoints, networks, pretrained
 from glassnet.storage.families import gpt2, llama
 from glassnet.training.recipe import Recipe
@@ -215,7 +215,7 @@ def _fresh(
             )
         model = loaded(start_from)
         require_causal(model, "learn to continue a text")
-        if isinstance(model.embedding, RoundedLinear):
+        if is_rounded(model):
             raise GlassnetError("An int8 model cannot be trained. Load it at its stored precision.")
         context = min(FINE_TUNING["context"], model.architecture.context)
         return model.astype("float32"), FINE_TUNING | {"context": context} | choices

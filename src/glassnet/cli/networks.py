@@ -131,7 +131,7 @@ def train(
     )
     if not leads:
         return
-    path = wanted if out and overwrite else shared.free_name(wanted)
+    path = wanted if out and overwrite else shared.claim(wanted)
     gn.save(fitted.model, path)
 
     if as_json:

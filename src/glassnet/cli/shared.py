@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -178,6 +179,15 @@ def free_name(wanted: Path) -> Path:
     while os.path.lexists(path):
         path = wanted.with_stem(f"{wanted.stem}-{(number := number + 1)}")
     return path
+
+
+def claim(wanted: Path) -> Path:
+    """A free name for a file, taken at once so that a run that ends at the same moment gets another."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            (path := free_name(wanted)).touch(exist_ok=False)
+            return path
 
 
 def refuse_to_overwrite(out: Path | None, overwrite: bool, cure: str = "--overwrite") -> None:

@@ -91,7 +91,7 @@ class Reader:
         if length <= len(self._slots):
             return
         shape, used = self.model.architecture, len(self.ids)
-        wanted = max(FIRST_CAPACITY, length, len(self._slots) * 3 // 2)
+        wanted = max(FIRST_CAPACITY, length, len(self._slots) * 6 // 5)
         capacity = min(shape.context, -(-wanted // 256) * 256) + STAGGER
         size = (shape.shared_heads, capacity, shape.head_width)
         needed = 2 * shape.blocks * math.prod(size) * self.model.dtype.itemsize

@@ -63,7 +63,7 @@ class Architecture:
 
 
 def assemble(
-    shape: Architecture, weights: Weights, finish: Callable[[Linear], Linear] = lambda x: x
+    shape: Architecture, weights: Weights, finish: Callable[[str, Linear], Linear] | None = None
 ) -> Transformer:
     """Build the model, asking `weights` for each parameter. `finish` may replace a large matrix."""
 
@@ -71,7 +71,7 @@ def assemble(
         biased = name.rpartition(".")[2] in shape.biases
         weight = weights(f"{name}.weight", (outputs, inputs))
         part = Linear(weight, weights(f"{name}.bias", (outputs,)) if biased else None)
-        return part if name in ("position", "segment") else finish(part)
+        return finish(name, part) if finish and name not in ("position", "segment") else part
 
     def norm(name: str, width: int = shape.width) -> Module:
         gain = weights(f"{name}.gain", (width,))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glassnet.core.module import Parameter
+from glassnet.core.module import Module, Parameter
 from glassnet.core.tensor import Tensor
 from glassnet.nn.layers import weighted_sum
 from glassnet.nn.linear import Linear
@@ -38,3 +38,7 @@ class RoundedLinear(Linear):
     def rows(self, ids: Tensor) -> Tensor:
         scaled: Tensor = super().rows(ids) * self.column_scale * self.row_scale[ids][..., None]
         return scaled
+
+
+def is_rounded(model: Module) -> bool:
+    return any(isinstance(part, RoundedLinear) for *_, part in model.fields())

@@ -1,7 +1,7 @@
 """Language models as Hugging Face folders, in both directions."""
 
 import json
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from glassnet.errors import GlassnetError, unknown
 from glassnet.files import PathLike, write_text
 from glassnet.language.tokens import Tokenizer
 from glassnet.memory import require_memory
-from glassnet.models.architecture import Weights, assemble, no_weights, random_weights
+from glassnet.models.architecture import Architecture, Weights, assemble, no_weights, random_weights
 from glassnet.models.transformer import Transformer
-from glassnet.nn.rounding import RoundedLinear
+from glassnet.nn.linear import Linear
+from glassnet.nn.rounding import RoundedLinear, is_rounded
 from glassnet.storage.families import Config, Family, family_of, translate
 from glassnet.storage.families.gpt2 import NO_BIASES
 from glassnet.storage.hub import ModelFiles, read_json
@@ -48,8 +49,16 @@ def load_transformer(source: PathLike, precision: str | None = None) -> Transfor
     if _has_own_unembedding(tensors, family):
         config = config | {"tie_word_embeddings": False}
     weights = _weights_from(tensors, family, files.name, precision)
-    model = assemble(translate(config), weights, *[RoundedLinear] * (precision == "int8"))
+    finish = partial(_rounded, shape) if precision == "int8" else None
+    model = assemble(translate(config), weights, finish)
     return with_settings(model, files.name, config, small)
+
+
+def _rounded(shape: Architecture, name: str, exact: Linear) -> Linear:
+    """GPT-2's last vector has a few huge numbers, which would magnify the unembedding's rounding."""
+    if "embedding" in name and not shape.rms_norm:
+        return Linear(exact.weight.astype(np.float16))
+    return RoundedLinear(exact)
 
 
 def with_settings(
@@ -103,7 +112,9 @@ def _is_transposed(family: Family, name: str) -> bool:
 def _weights_from(
     tensors: dict[str, Stored], family: Family, source: str, precision: str | None
 ) -> Weights:
-    read = lru_cache(2)(lambda name: tensors[name].array())  # three matrices may share one tensor
+    read = lru_cache(2)(
+        lambda name: tensors[name].array(precision != "int8")
+    )  # three matrices may share one tensor
 
     def weights(name: str, shape: Shape) -> Array:
         theirs, part, parts = family.place(name)
@@ -128,7 +139,7 @@ def _weights_from(
 def save_transformer(model: Transformer, folder: PathLike) -> None:
     """The weights are written last, so a folder that has them is complete."""
     folder, config = Path(folder).expanduser(), model.about["config"]
-    if isinstance(model.embedding, RoundedLinear):
+    if is_rounded(model):
         raise GlassnetError("An int8 model cannot be saved. Load it at its stored precision.")
     family, ours = family_of(config), model.parameters()
     full = assemble(translate(config | {NO_BIASES: False}), no_weights).parameters()

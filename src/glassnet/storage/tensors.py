@@ -42,12 +42,12 @@ class Stored:
     start: int
     mapped: Array
 
-    def array(self) -> Array:
+    def array(self, mapped: bool = True) -> Array:
         """Mapped, so that it is read from disk only when used; changes never reach the file.
 
         NumPy is ten times slower on numbers at odd addresses, so such a tensor is read in instead.
         """
-        if self.start % self.mapped.itemsize == 0:
+        if mapped and self.start % self.mapped.itemsize == 0:
             return self.mapped
         array = aligned_zeros(self.mapped.shape, self.mapped.dtype)
         with self.path.open("rb") as file:
