@@ -41,6 +41,11 @@ def require_extra(module: str, extra: str) -> None:
 def require_whole(what: str, value: object, least: int = 1, most: int | None = None) -> None:
     """Refuse anything but a whole number in the given range."""
     number = value.__index__() if hasattr(value, "__index__") else None
-    if number is None or number < least or (most is not None and number > most):
+    if (
+        isinstance(value, bool)
+        or number is None
+        or number < least
+        or (most is not None and number > most)
+    ):
         allowed = f"{least} or more" if most is None else f"from {least} to {most:,}"
         raise GlassnetError(f"{what} must be a whole number, {allowed}, but it is {value!r}.")

@@ -111,7 +111,7 @@ def test_a_full_disk_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(gn.GlassnetError, match="Cannot write .*model: No space"):
+    with pytest.raises(gn.GlassnetError, match=r"Cannot write .*model: No space"):
         gn.save(gn.Neuron([2]), tmp_path / "model")
     assert (gn.load(tmp_path / "model").weight.tolist(), len(list(tmp_path.iterdir()))) == ([1], 1)
 

@@ -196,3 +196,13 @@ def test_students_code_is_checked(task, function, advice):
     result = gn.check(function, task)
     assert advice in result.advice
     assert bool(result) == (advice == "is right")
+
+
+def test_a_part_is_found_by_its_plain_name_and_an_unknown_one_is_refused():
+    problem = gn.exercise.problem("temperature", seed=3)
+    first = problem.parts[0]
+    assert [(v.outcome, first.name) for v in problem.check({"u1": first.value})] == [
+        ("right", "u₁")
+    ]
+    with pytest.raises(gn.GlassnetError, match="no part called 'nonsense'"):
+        problem.check({"nonsense": 1})

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from helpers import assert_same, python, random_problem
 
 import glassnet as gn
+from glassnet.nn.activations import ACTIVATIONS
 
 CURVES = {
     "sigmoid": torch.sigmoid,
@@ -165,3 +166,12 @@ def test_the_exported_script_runs_and_trains_without_glassnet(data, options, tmp
     ours = gn.evaluate(model, data or pd.read_csv(source).iloc[::-1])
     assert first == pytest.approx(ours.accuracy or ours.r2, abs=2e-4)
     assert (len(epochs), last > first - 0.03) == (2, True)
+
+
+def test_a_listed_activation_that_pytorch_lacks_is_refused(monkeypatch):
+    def bent(z):
+        return z / (1 + abs(z))
+
+    monkeypatch.setitem(ACTIVATIONS, "bent", bent)
+    with pytest.raises(gn.GlassnetError, match="no layer for the activation bent"):
+        gn.to_torch(gn.Network([2, 3, 2], "bent"))

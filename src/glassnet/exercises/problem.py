@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, look_up
 from glassnet.explanations.worked.lines import Line, short
 
 Answers = Mapping[str, float]
@@ -80,6 +80,11 @@ class Problem:
 
     def check(self, answers: Mapping[str, str | float]) -> list[Verdict]:
         """Judge the answers that were given, by part name. A later part may build on an earlier one."""
+        names = {unicodedata.normalize("NFKC", part.name): part.name for part in self.parts}
+        answers = {  # u1 is how people type u₁
+            look_up("part", unicodedata.normalize("NFKC", name), names): answer
+            for name, answer in answers.items()
+        }
         theirs = {part.name: part.value for part in self.parts if isinstance(part, Part)}
         verdicts = []
         for part in [part for part in self.parts if part.name in answers]:

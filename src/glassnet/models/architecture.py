@@ -56,6 +56,12 @@ class Architecture:
             "hidden",
         ):
             require_whole(f"The model's {name.replace('_', ' ')}", getattr(self, name), most=10**8)
+        require_whole("The model's number of segments", self.segments, 0, 10**8)
+        require_whole("The model's first position", self.first_position, 0, 10**8)
+        if not isinstance(self.epsilon, int | float) or not 0 <= self.epsilon < 1:
+            raise GlassnetError(f"A norm's epsilon must be from 0 to 1, not {self.epsilon!r}.")
+        if not all(isinstance(f, float) and math.isfinite(f) for f in self.frequencies):
+            raise GlassnetError("The settings of the rotary positions must be positive numbers.")
         if self.heads % self.shared_heads:
             raise GlassnetError(
                 f"{self.heads} heads cannot share {self.shared_heads} sets of keys evenly."

@@ -35,7 +35,8 @@ def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
                 "A language model travels as a folder: gn.save writes one that transformers opens."
             )
         name, weight = activation_name(layer.activation), np.atleast_2d(layer.weight)
-        if ACTIVATIONS.get(name) is not find_activation(layer.activation) or name == "step":
+        known = name in CURVES or name == "identity"
+        if not known or ACTIVATIONS.get(name) is not find_activation(layer.activation):
             raise GlassnetError(f"PyTorch has no layer for the activation {name}.")
         weights |= {f"{len(parts)}.weight": weight, f"{len(parts)}.bias": np.atleast_1d(layer.bias)}
         parts.append(("Linear", {"in_features": weight.shape[1], "out_features": len(weight)}))
