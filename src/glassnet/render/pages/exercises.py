@@ -253,7 +253,7 @@ def _(sheets: Sheets) -> Page:
 def _(key: Key) -> Page:
     def marking(problem: Problem) -> list[Block]:
         rows = [
-            [p.name, p.line.right_side, f"± {p.tolerance:g}", str(p.points)]
+            [p.name, p.line.right_side, f"±{p.tolerance:g}", str(p.points)]
             for p in problem.parts
             if isinstance(p, Part) and p.line
         ]
