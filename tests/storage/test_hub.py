@@ -10,8 +10,9 @@ from helpers import assert_refused, command, command_json, tiny_model
 import glassnet as gn
 
 
-@pytest.fixture
-def hub(tmp_path):
+@pytest.fixture(params=["hub", "mirror"])
+def hub(tmp_path, request):
+    """A mirror answers a missing file with a bare 404."""
     gn.save(tiny_model(), tmp_path / "files")
     asked = []
 
@@ -30,7 +31,10 @@ def hub(tmp_path):
                 "ETag": hashlib.sha1(data).hexdigest(),
                 "Content-Length": len(data),
             }
-            for name, value in (headers | ({"X-Error-Code": error} if error else {})).items():
+            if error:
+                bare = request.param == "mirror" and error != "GatedRepo"
+                headers = {} if bare else headers | {"X-Error-Code": error}
+            for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
             return data

@@ -27,6 +27,7 @@ SMALL_FILES = (
     "chat_template.jinja",
 )
 MAX_JSON_BYTES = 100_000_000
+NOT_ON_THE_HUB = "is neither a folder nor a public model on huggingface.co. Check the spelling"
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -123,13 +124,19 @@ class ModelFiles:
                 "is gated. Accept its terms on huggingface.co, and sign in with `hf auth login`"
             )
         except (errors.RepositoryNotFoundError, errors.HFValidationError):
-            problem = "is neither a folder nor a public model on huggingface.co. Check the spelling"
+            problem = NOT_ON_THE_HUB
         except Exception as error:  # the hub's client raises its HTTP library's errors too
-            answer = getattr(error.__cause__ or error, "response", None)
-            problem = (
-                f"was refused by huggingface.co (status {answer.status_code}). Check the spelling and your access"
-                if answer is not None
-                else f"is not on this computer, and the download failed ({error.__cause__ or error}). "
-                "Connect to the internet once, or give a folder that holds the model"
-            )
+            cause = error.__cause__ or error
+            match getattr(getattr(cause, "response", None), "status_code", None):
+                case 404 if name != "config.json":  # a mirror does not say what it is that it lacks
+                    return None
+                case 404:
+                    problem = NOT_ON_THE_HUB
+                case None:
+                    problem = (
+                        f"is not on this computer, and the download failed ({cause}). "
+                        "Connect to the internet once, or give a folder that holds the model"
+                    )
+                case status:
+                    problem = f"was refused by huggingface.co (status {status}). Check the spelling and your access"
         raise GlassnetError(f"The model {self.name} {problem}.")
