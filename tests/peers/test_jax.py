@@ -61,7 +61,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def start_pair(folder, *words):
+def start_pair(folder, *words, program=("-m", "glassnet")):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     options = {
@@ -73,8 +73,7 @@ def start_pair(folder, *words):
     }
     return [
         subprocess.Popen(
-            [sys.executable, "-m", "glassnet", *words, "--cluster", f"127.0.0.1:{port},2,{n}"],
-            **options,
+            [sys.executable, *program, *words, "--cluster", f"127.0.0.1:{port},2,{n}"], **options
         )
         for n in (0, 1)
     ]
@@ -106,6 +105,15 @@ def test_two_processes_and_two_devices_reach_the_weights_of_one(folder, words):
         assert any(
             not np.array_equal(other[name], one[name]) for name in one
         )  # the sums really were shared
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_process_may_end_long_after_the_other(folder, late):
+    code = (
+        "import sys, time, glassnet as gn; address, _, number = sys.argv[-1].split(',');"
+        f"gn.join_cluster(address, 2, int(number)); time.sleep(2 * (int(number) == {late}))"
+    )
+    finish(start_pair(folder, program=("-c", code)))
 
 
 @pytest.mark.parametrize("victim", [0, 1])

@@ -1,10 +1,14 @@
 """Training on several machines. JAX connects the processes; this only starts that and explains failures."""
 
+import atexit
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from glassnet.errors import GlassnetError, require_extra, require_whole
+
+FAREWELL_SECONDS = 30
 
 
 class ClusterError(GlassnetError):
@@ -34,6 +38,24 @@ def join_cluster(
         raise GlassnetError(
             f"Could not join the cluster: {error} By hand, give the coordinator, the number of processes and this one's number."
         ) from None
+    if is_leader():
+        atexit.register(_leave_last)
+
+
+def _leave_last() -> None:
+    """The leader holds the service that the others sign off with, and without it they would abort."""
+    import jax
+    from jax.experimental.multihost_utils import live_devices
+
+    devices = jax.devices()
+
+    def wait() -> None:
+        with suppress(Exception), live_devices(devices):  # entered once the others have gone
+            pass
+
+    waiting = threading.Thread(target=wait, daemon=True)
+    waiting.start()
+    waiting.join(FAREWELL_SECONDS)
 
 
 def is_leader() -> bool:
