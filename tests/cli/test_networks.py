@@ -94,3 +94,19 @@ def test_mistakes_get_a_message_and_no_traceback(folder, words, message):
 
 def test_importing_and_help_load_nothing_heavy():
     assert python("import sys, glassnet.cli; print('numpy' in sys.modules)").stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("exercise solve neuron --weights 0.5 -0.4", "--weights 0.5,-0.4"),
+        ("train --hidden 8 8", "--hidden 8,8"),
+        ("lm explain Was the bank flooded?", "in quotes"),
+        ("predict photo.jpg digits.safetensors", "Name the model first"),
+        ("evaluate gpt2", "is a language model"),
+        ("lm generate Hello --model photo.jpg", "is a file"),
+    ],
+)
+def test_a_beginners_slip_gets_advice(line, advice, tmp_path):
+    (tmp_path / "photo.jpg").write_bytes(b"\xff\xd8" * 50)
+    assert_refused(command(*line.split(), cwd=tmp_path), advice)

@@ -78,7 +78,8 @@ def test_a_float32_model_has_no_float64_on_its_tape():
         [3, 5, 5, 4], ["gelu", lambda z: table * z / np.sqrt(64) + gn.exp(table), "softmax"]
     )
     run = gn.trainer(net, (np.ones((8, 3)), np.arange(8) % 4), clip=1, weight_decay=0.1)
-    given = {name: gn.Tensor.of(x) for name, x in run._arguments(run.feed.rows(0, 1)).items()}
+    arguments = run._working_copies() | run._tables(run.feed.rows(0, 1))
+    given = {name: gn.Tensor.of(x) for name, x in arguments.items()}
     with using(active_tape, tape := Tape()):
         run.lesson.learn(given)
     assert len(tape.nodes) > 100

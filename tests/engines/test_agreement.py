@@ -37,9 +37,22 @@ def test_curves_are_accurate_over_their_whole_range(dtype, tolerance):
         for engine, values in [("numba", x), ("numpy", x.astype(np.float64))]
     )
     for name in curves:
-        np.testing.assert_allclose(
-            found[name], expected[name], tolerance, tolerance * (name == "erf"), err_msg=name
-        )
+        allowed = tolerance * (4 if name == "erf" else 1)
+        np.testing.assert_allclose(found[name], expected[name], allowed, err_msg=name)
+
+
+@pytest.mark.parametrize("shape", [(20_000_001,), (3, 300_000), (2, 4096 * 65)])
+def test_a_very_long_sum_does_not_drift(shape):
+    x = np.full(shape, 0.1, np.float32)
+    x[..., -1] = 7
+    found = engines.program(lambda given: {"sum": given["x"].sum(-1)})({"x": x})["sum"]
+    np.testing.assert_allclose(found, x.sum(-1, np.float64), rtol=1e-5)
+
+
+def test_picking_nothing(engine):
+    program = engines.program(lambda given: {"y": given["x"][[]], "z": given["x"][0][[]]}, engine)
+    found = program({"x": np.ones((3, 4), np.float32)})
+    assert (found["y"].shape, found["z"].shape) == ((0, 4), (0,))
 
 
 @pytest.mark.parametrize("stored", [np.float32, ml_dtypes.bfloat16, np.float16, np.int8])

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,9 @@ def test_float64_on_request():
 def test_mistakes_get_a_clear_message(mistake, message):
     with pytest.raises(gn.GlassnetError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("curve", [lambda z: max(0, z), lambda z: 1 / (1 + math.exp(-z))])
+def test_an_activation_written_for_one_number_is_told_what_to_use(curve):
+    with pytest.raises(gn.GlassnetError, match=r"gn\.maximum and gn\.exp"):
+        gn.Network([2, 3, 2], curve)([1, 0])

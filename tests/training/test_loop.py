@@ -142,3 +142,17 @@ def test_frozen_parameters_stay():
 def test_mistakes_get_a_clear_message(net, data, settings, message):
     with pytest.raises(gn.GlassnetError, match=message):
         gn.train(net, data, **settings)
+
+
+def test_arguments_in_the_wrong_places():
+    net, moons = gn.Network([2, 4, 2]), gn.load_data("moons")
+    for call, advice in [
+        (lambda: gn.train(net, *moons.train[:]), "as one pair"),
+        (lambda: gn.evaluate(net, *moons.test[:]), "as one pair"),
+        (lambda: gn.train(gn.Network, moons), "Make the model first"),
+        (lambda: gn.train(moons, net), "The model comes first"),
+        (lambda: gn.evaluate(moons, net), "The model comes first"),
+    ]:
+        with pytest.raises(gn.GlassnetError, match=advice):
+            call()
+    assert gn.evaluate(net, moons.test).accuracy == gn.evaluate(net, moons).accuracy

@@ -9,7 +9,8 @@ from glassnet.api import display as display  # results show themselves in notebo
 from glassnet.errors import look_up, unknown
 from glassnet.exercises.code_check import check as check
 from glassnet.exercises.sheets import Sheets
-from glassnet.explanations.worked.networks import work_network, work_neuron
+from glassnet.explanations.worked.network import work_network
+from glassnet.explanations.worked.neuron import work_neuron
 from glassnet.explanations.worked.softmax import work_attention, work_temperature
 from glassnet.files import PathLike, write_text
 from glassnet.render import moodle

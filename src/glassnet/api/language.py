@@ -13,6 +13,7 @@ from glassnet.errors import GlassnetError, require_whole
 from glassnet.explanations import attention as heads
 from glassnet.explanations import embeddings, likelihood, stages
 from glassnet.explanations import size as sizes
+from glassnet.explanations import versus as moving
 from glassnet.explanations.words import tokenizer_of
 from glassnet.files import PathLike
 from glassnet.language import generation
@@ -60,7 +61,8 @@ def generate(
     they see the whole prompt first, and then one token at a time.
     """
     sampler, model = Sampler(temperature, top_k, top_p), loaded(model)
-    reader, ids = Reader(model, engine, record, edit), model.ids(prompt)
+    reader = Reader(model, engine, record, edit)
+    ids = model.ids(prompt)
     if ids.ndim != 1:
         raise GlassnetError("Give one prompt, not a batch.")
     result = Generation(
@@ -85,11 +87,9 @@ def samples(
 ) -> Samples:
     """`count` continuations at each temperature, to compare. The options are those of `generate`."""
     require_whole("The number of samples", count, 1, 1000)
-    samplers, model, first = (
-        [Sampler(t) for t in temperatures],
-        loaded(model),
-        generation.new_seed(seed),
-    )
+    samplers = [Sampler(t) for t in temperatures]
+    model = loaded(model)
+    first = generation.new_seed(seed)
     result = Samples(prompt, [])
     for sampler, number in [(sampler, number) for sampler in samplers for number in range(count)]:
         result.samples.append(
@@ -139,14 +139,14 @@ def attention(
     versus: str | None = None,
     between: tuple[str, str] | None = None,
     engine: str | None = None,
-) -> heads.HeadSteps | heads.Survey | heads.Versus:
+) -> heads.HeadSteps | heads.Survey | moving.Versus:
     """Where a word looks: in one head step by step, or else in all heads.
 
     With `versus`, heads are ranked by how their attention moves when the text changes. `between`
     names two candidate words, and counts the heads that flip from the one to the other.
     """
     if versus is not None and (block, head) == (None, None):
-        return heads.versus(loaded(model), (text, versus), word, occurrence, between, engine)
+        return moving.versus(loaded(model), (text, versus), word, occurrence, between, engine)
     if versus is not None or between:
         raise GlassnetError(
             "`versus` compares all heads, so give it no block or head. `between` needs `versus`."
@@ -217,30 +217,22 @@ def size(model: Model | Module = "gpt2", **changes: Any) -> sizes.Size:
     >>> size("gpt3").parameters
     174604259328
     """
-    name = (
-        str(model)
-        if not isinstance(model, Module)
-        else getattr(model, "about", {}).get("name", "your model")
-    )
-    if model == "digits" or (not isinstance(model, Module) and Path(model).is_file()):
-        path = Path(name)
-        model = (
-            Network([784, 16, 16, 10])
-            if model == "digits"
-            else networks.build(path, *networks.read_described(path), None)
-        )
+    if isinstance(model, Module):
+        name = getattr(model, "about", {}).get("name", "your model")
+    elif (name := str(model)) == "digits":
+        model = Network([784, 16, 16, 10])
+    elif (path := Path(model)).is_file():
+        model = networks.build(path, *networks.read_described(path), None)
     if isinstance(model, Module) and not isinstance(model, Transformer):
         return sizes.size_of_network(name, model, examples=60_000 * 30)
     if isinstance(model, Transformer):
         shape = model.architecture
     else:
-        shape = sizes.SHAPES.get(name.lower().replace("gpt-", "gpt")) or translate(
-            ModelFiles(model).config()
-        )
-    changes = {key: value for key, value in changes.items() if value is not None}
-    return sizes.size_of_transformer(
-        name + ", changed" * bool(changes), sizes.reshaped(shape, changes)
-    )
+        known = sizes.SHAPES.get(name.lower().replace("gpt-", "gpt"))
+        shape = known or translate(ModelFiles(model).config())
+    if changes := {key: value for key, value in changes.items() if value is not None}:
+        name += ", changed"
+    return sizes.size_of_transformer(name, sizes.reshaped(shape, changes))
 
 
 def switch_off(block: int, *numbers: int) -> dict[str, Edit]:

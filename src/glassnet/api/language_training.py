@@ -74,7 +74,11 @@ def train(
     finish(job.run, after_check, progress)
     job.save()
     return FittedLanguageModel(
-        job.model, job.settings, job.run.history, job.checks, job.run.finished
+        model=job.model,
+        settings=job.settings,
+        history=job.run.history,
+        checks=job.checks,
+        finished=job.run.finished,
     )
 
 
@@ -111,16 +115,15 @@ class TextTraining:
             _resumed(saved[1], choices) if saved else _fresh(text, preset, start_from, choices)
         )
         self.model.about["name"] = str(self.folder or "your model")
-        ids, self.context = tokenizer_of(self.model).encode_long(text), settings.pop("context")
+        ids = tokenizer_of(self.model).encode_long(text)
+        self.context = settings.pop("context")
         require_whole("The context", self.context, 2, self.model.architecture.context)
         if not saved and not preset and "steps" not in choices:
             worthwhile = MOST_PASSES * len(ids) // (self.context * Recipe.of(**settings).batch)
             settings["steps"] = min(settings["steps"], max(30, worthwhile))
         recipe = Recipe.of(**settings)
-        feed, size = (
-            TextFeed(ids, self.context, recipe),
-            size_of_transformer("", self.model.architecture),
-        )
+        feed = TextFeed(ids, self.context, recipe)
+        size = size_of_transformer("", self.model.architecture)
         share = recipe.batch * self.context / self.model.architecture.context
         cure = "Choose a smaller model, batch or context."
         require_memory(
@@ -133,10 +136,8 @@ class TextTraining:
         opening = re.search(
             r"\b[A-Z][a-z]{2,15}\b", self.model.tokenizer.decode(kept_aside[:999].tolist())
         )
-        prompt, self._next_save = (
-            opening[0] if opening else self.model.tokenizer.decode(kept_aside[:2].tolist()),
-            0.0,
-        )
+        prompt = opening[0] if opening else self.model.tokenizer.decode(kept_aside[:2].tolist())
+        self._next_save = 0.0
         self._prompt = self.model.tokenizer.encode(prompt)[-self.context :]
         self.settings = {
             "text": name,
@@ -157,7 +158,8 @@ class TextTraining:
 
     def check(self) -> Checkpoint:
         """Write a sample, and save unless saving would take more than a twentieth of the time."""
-        history, by_character = self.run.history, len(self.model.tokenizer) < 256
+        history = self.run.history
+        by_character = len(self.model.tokenizer) < 256
         options: Settings = {
             "max_tokens": SAMPLE_TOKENS // (1 if by_character else 3),
             "seed": self.run.recipe.seed,
@@ -185,7 +187,8 @@ class TextTraining:
         """The checkpoint is one file that holds everything, so that it is always consistent."""
         if not self.folder or not is_leader():
             return
-        start, (tensors, progress) = time.monotonic(), checkpoints.snapshot(self.run)
+        start = time.monotonic()
+        tensors, progress = checkpoints.snapshot(self.run)
         description = {
             "kind": "training",
             "run": progress,
@@ -207,9 +210,7 @@ def _fresh(
     text: str, preset: str | None, start_from: Model | None, choices: Settings
 ) -> tuple[Transformer, Settings]:
     if start_from is not None:
-        if fixed := [name for name in SHAPE_SETTINGS if name in choices] + ["preset"] * bool(
-            preset
-        ):
+        if fixed := ["preset"] if preset else [x for x in SHAPE_SETTINGS if x in choices]:
             raise GlassnetError(
                 f"A pretrained model has its shape and tokens already, so leave out {fixed[0]}."
             )
@@ -221,10 +222,8 @@ def _fresh(
         return model.astype("float32"), FINE_TUNING | {"context": context} | choices
 
     settings = look_up("preset", preset or "default", TEXT_PRESETS) | choices
-    kind, size = (
-        settings.pop("tokens", "bpe" if "vocabulary" in choices else "characters"),
-        settings.pop("vocabulary", 512),
-    )
+    kind = settings.pop("tokens", "bpe" if "vocabulary" in choices else "characters")
+    size = settings.pop("vocabulary", 512)
     if kind not in ("characters", "bpe"):
         raise unknown("kind of tokens", kind, ["characters", "bpe"])
     require_whole("The vocabulary", size, 256, 200_000)
@@ -243,9 +242,8 @@ def _fresh(
     config = family.new_config(len(tokenizer), settings["context"], width, blocks, heads, None)
     if family is gpt2:
         config |= {gpt2.NO_BIASES: True, "activation_function": "gelu"}
-    return pretrained.new_transformer(
-        config, tokenizer, Recipe(seed=settings.get("seed", 0)).seed
-    ), settings
+    require_whole("The seed", seed := settings.get("seed", 0), least=0)
+    return pretrained.new_transformer(config, tokenizer, seed), settings
 
 
 def _resumed(saved: Settings, choices: Settings) -> tuple[Transformer, Settings]:

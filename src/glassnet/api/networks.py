@@ -9,7 +9,7 @@ from glassnet.api import display as display  # results show themselves in notebo
 from glassnet.api.predicting import read_inputs
 from glassnet.core.module import Module, finite_numbers
 from glassnet.core.tensor import Tensor
-from glassnet.data.dataset import Dataset
+from glassnet.data.dataset import Dataset, Examples
 from glassnet.data.sources import is_path, load_data, load_like
 from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError, look_up, require_whole
@@ -22,8 +22,25 @@ from glassnet.render.progress import counting
 from glassnet.training.feeds import checked_examples, is_classification
 
 
+def require_model(model: object) -> None:
+    if isinstance(model, type):
+        raise GlassnetError("Make the model first, as in gn.Network([784, 16, 10]).")
+    if not isinstance(model, Module):
+        raise GlassnetError(
+            f"The model comes first, and then the data; got a {type(model).__name__}."
+        )
+
+
+def refuse_stray(function: str, stray: tuple[Any, ...]) -> None:
+    if stray:
+        raise GlassnetError(
+            f"Give inputs and targets as one pair, and settings by name: gn.{function}(model, (inputs, targets))."
+        )
+
+
 def data_for(model: Module, data: Any = None, **options: Any) -> Any:
     """Data as this model needs it. By default, the built-in set that the model was trained on."""
+    require_model(model)
     about = getattr(model, "about", {})
     if data is None and "built_in" not in about:
         raise GlassnetError("Say which data to use: this model was not trained on a built-in set.")
@@ -32,14 +49,17 @@ def data_for(model: Module, data: Any = None, **options: Any) -> Any:
         raise GlassnetError(
             "This data set is scaled differently from the model's. Pass the file or data frame itself."
         )
-    if isinstance(data, Dataset) or (isinstance(data, tuple | list) and "table" not in about):
+    is_pair = isinstance(data, tuple | list) and "table" not in about
+    if is_pair or isinstance(data, Dataset | Examples):
         return data
     return load_like(about["name"] if data is None else data, about, **options)
 
 
-def evaluate(model: Module, data: Any = None, **options: Any) -> Evaluation:
+def evaluate(model: Module, data: Any = None, *stray: Any, **options: Any) -> Evaluation:
     """Accuracy, confusions and worst mistakes (or R²), on a data set's test part or on (inputs, targets)."""
-    is_new, data = not isinstance(data, Dataset), data_for(model, data, **options)
+    refuse_stray("evaluate", stray)
+    is_new = not isinstance(data, Dataset)
+    data = data_for(model, data, **options)
     is_set = isinstance(data, Dataset)
     examples, _ = checked_examples(model, data.test or data.train if is_set else data)
     about = data.about if is_set else getattr(model, "about", {})

@@ -60,7 +60,7 @@ def read_inputs(
         rows = np.atleast_2d(finite_numbers("input", source, model.dtype))
         return Examples(rows, np.zeros(len(rows))), None
 
-    from glassnet.data.tables import encoding
+    from glassnet.data.tables import encoding, learning
 
     is_row = (
         isinstance(source, list | np.ndarray)
@@ -72,8 +72,8 @@ def read_inputs(
         [list(source)] if is_row else source, options.get("header"), options.get("decimal")
     )
     if "table" not in about and "image" not in about:  # it was trained on plain numbers
-        about = encoding.as_number_table(table)
-    about = about if "table" in about else encoding.as_pixel_table(table, about)
+        about = learning.as_number_table(table)
+    about = about if "table" in about else learning.as_pixel_table(table, about)
     examples, notes = encoding.encode_inputs(encoding.aligned(table, about), about)
     table.notes += notes
     return examples, table
@@ -109,8 +109,10 @@ def predict(
         is_one = table is None and len(examples) == 1
         names = [name] if is_one else [f"{name} row {row + 1}" for row in range(len(examples))]
         result.predictions += answers(model, examples, names, keep_pictures=is_one)
-        result.notes += table.notes if table else []
-        result.tables += [table.as_typed or table.frame.convert_dtypes] if table else []
+        if table:
+            result.notes += table.notes
+        if table:
+            result.tables.append(table.as_typed or table.frame.convert_dtypes)
     return result
 
 
@@ -137,7 +139,7 @@ def write_csv(result: Predictions, path: PathLike) -> None:
         chances = [] if x.probabilities is None else [f"{p:.6g}" for p in x.probabilities.tolist()]
         writer.writerow([*map(as_plain_cell, (*cells, x.label)), *chances])
     write_text(
-        path, "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+        path, ("\ufeff" if not text.getvalue().isascii() else "") + text.getvalue()
     )  # the mark tells Excel it is UTF-8
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from glassnet.api.networks import data_for, diagnose, evaluate
+from glassnet.api.networks import data_for, diagnose, evaluate, refuse_stray, require_model
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
 from glassnet.data.sources import TABLE_OPTIONS, load_data
@@ -31,16 +31,13 @@ def trainer(model: Module, data: Any, *, engine: str | None = None, **settings: 
     >>> print(f"{seen['cost']:.4f}", neuron)
     0.1256 Neuron([0.662137, -0.4], 0.262137, 'sigmoid')
     """
+    require_model(model)
     if "inputs" in getattr(model, "about", {}) and not isinstance(data, Dataset):
         data = data_for(model, data)  # raw rows get the scaling that the model already has
     return start(model, data, Recipe.of(**settings), engine)
 
 
 def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Trainer:
-    if not isinstance(model, Module):
-        raise GlassnetError(
-            f"The model comes first, and then the data; got a {type(model).__name__}."
-        )
     if isinstance(model, Transformer):
         raise GlassnetError(
             "To train a language model on a text, use gn.lm.train(file, start_from=model)."
@@ -65,7 +62,7 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
 def train(
     model: Module,
     data: Any,
-    *,
+    *stray: Any,
     callback: Callback | None = None,
     progress: bool | None = None,
     engine: str | None = None,
@@ -82,6 +79,7 @@ def train(
     >>> net([[0, 0], [0, 1], [1, 0], [1, 1]]).argmax(1).tolist()
     [0, 1, 1, 0]
     """
+    refuse_stray("train", stray)
     return finish(trainer(model, data, engine=engine, **settings), callback, progress)
 
 
@@ -115,11 +113,8 @@ def fit(
     if not isinstance(preset, str | None):
         raise GlassnetError("Give inputs and targets as one pair: gn.fit((inputs, targets)).")
     reading = {name: choices.pop(name, None) for name in (*TABLE_OPTIONS, "raw")}
-    data = (
-        data
-        if isinstance(data, Dataset)
-        else load_data(data, seed=choices.get("seed") or 0, **reading)
-    )
+    if not isinstance(data, Dataset):
+        data = load_data(data, seed=choices.get("seed") or 0, **reading)
     plan = design(data, preset, **choices)
     run = start(plan.network, data, plan.recipe, engine)
     settings = _settings(plan.network, data, run)

@@ -117,11 +117,10 @@ def lab(
         if as_json:
             shared.print_json({"url": own, "shared_url": for_class})
         else:
-            print(
-                f"The lab is at {own}"
-                + f"\nYour class opens {for_class}" * share
-                + "\nCtrl-C stops it."
-            )
+            print(f"The lab is at {own}")
+            if for_class:
+                print(f"Your class opens {for_class}")
+            print("Ctrl-C stops it.")
         sys.stdout.flush()
         if browser:
             typer.launch(own)

@@ -1,4 +1,4 @@
-"""Commands for networks: train and evaluate."""
+"""Commands for networks: train, evaluate and export."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -59,10 +59,10 @@ def train(
     preset: Preset = None,
     hidden: Hidden = None,
     activation: Annotated[
-        str | None, option("sigmoid, tanh, relu, leaky-relu, gelu, silu, identity, step.", "NAME")
+        str | None, option("Such as sigmoid, tanh, relu, silu or identity.", "NAME")
     ] = None,
     cost: Annotated[str | None, option("quadratic or cross-entropy.", "NAME")] = None,
-    optimizer: Annotated[str | None, option("sgd, momentum or adam.", "NAME")] = None,
+    optimizer: Annotated[str | None, option("Such as sgd, momentum or adam.", "NAME")] = None,
     rate: Annotated[float | None, option("The learning rate.", "X")] = None,
     schedule: Annotated[
         str | None, option("How the rate falls: constant, linear, cosine or plateau.", "NAME")
@@ -137,13 +137,12 @@ def train(
     if as_json:
         shared.print_json(_summary(fitted) | {"model": str(path)})
     else:
-        reading = ["--header" if header else "--no-header"] * (header is not None) + [
-            "--decimal",
-            decimal,
-        ] * bool(decimal)
-        meaning = ["--task", task] * bool(task) + [
-            word for name in ignore or [] for word in ("--ignore", name)
-        ]
+        reading = [] if header is None else ["--header" if header else "--no-header"]
+        if decimal:
+            reading += ["--decimal", decimal]
+        meaning = [word for name in ignore or [] for word in ("--ignore", name)]
+        if task:
+            meaning += ["--task", task]
         print()
         shared.say(
             *training.describe_outcome(fitted), *_next_steps(fitted, data, path, reading, meaning)
@@ -245,7 +244,9 @@ def export(
 
 
 def load_network(path: Path) -> Any:
-    if (path / "config.json").is_file():
+    from glassnet.storage.hub import SHORT_NAMES
+
+    if (path / "config.json").is_file() or (str(path) in SHORT_NAMES and not path.is_file()):
         raise GlassnetError(
             f"{path} is a language model. `glassnet lm` and transformers open it as it is."
         )
@@ -253,4 +254,9 @@ def load_network(path: Path) -> Any:
         raise GlassnetError(
             f"There is no model file {path}. `{shared.command_line('train')}` makes one."
         )
-    return gn.load(path)
+    try:
+        return gn.load(path)
+    except GlassnetError as error:
+        if path.suffix == ".safetensors":
+            raise
+        raise GlassnetError(f"{error} Name the model first, and then the other files.") from None

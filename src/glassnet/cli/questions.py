@@ -54,7 +54,7 @@ def predict(
     for x in result.predictions:
         if show and not as_json and x.seen is not None:
             shared.say(Text(x.input), Pixels(x.seen))
-    keys = ["input", "label", "probabilities", "error", *["seen"] * show]
+    keys = ["input", "label", "probabilities", "error", *(["seen"] if show else [])]
     rows = [{key: getattr(x, key) for key in keys} for x in result.predictions] if as_json else []
     shared.answer(
         result,

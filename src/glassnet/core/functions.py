@@ -36,7 +36,8 @@ def absolute(x: Tensor) -> Tensor:
 def power(base: Operand, exponent: Operand) -> Tensor:
     """A whole power is repeated multiplication. Any other is exp(exponent · log base)."""
     if isinstance(exponent, Real) and float(exponent).is_integer():
-        count, (base,) = int(float(exponent)), as_numbers([base])
+        count = int(float(exponent))
+        (base,) = as_numbers([base])
         if count < 0:
             return 1 / power(base, -count)
         if count < 2:
@@ -87,7 +88,8 @@ def concatenate(parts: Sequence[Operand], axis: int = 0) -> Tensor:
     """Join tensors end to end along an axis."""
     tensors = as_numbers(parts)
     axis = normalize_axis_index(axis, tensors[0].ndim)
-    before, after = tensors[0].shape[:axis], tensors[0].shape[axis + 1 :]
+    before = tensors[0].shape[:axis]
+    after = tensors[0].shape[axis + 1 :]
     if any(x.shape[:axis] + x.shape[axis + 1 :] != before + after for x in tensors):
         raise GlassnetError(f"Cannot join shapes {[x.shape for x in tensors]} on axis {axis}.")
     joined = layout.zeros(tensors[0], (*before, sum(x.shape[axis] for x in tensors), *after))

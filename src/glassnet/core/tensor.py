@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from glassnet.core.tape import Array, DType, Node, Shape, ValueNeededError
+from glassnet.errors import GlassnetError
 
 Axes = int | tuple[int, ...] | None
 
@@ -73,6 +74,11 @@ class Tensor:
         return np.array(self.array, dtype)  # always a copy, so that the tape's values stay put
 
     def item(self) -> Any:
+        if self.array.size != 1:
+            raise GlassnetError(
+                f"Python's if, max and math.exp take one number, and this tensor has shape {self.shape}. "
+                "gn.where, gn.maximum and gn.exp work on all its numbers at once."
+            )
         return self.array.item()
 
     def tolist(self) -> Any:
@@ -88,7 +94,7 @@ class Tensor:
         return bool(self.array.all())
 
     def __bool__(self) -> bool:
-        return bool(self.array)
+        return bool(self.item())
 
     def __float__(self) -> float:
         return float(self.item())

@@ -65,7 +65,8 @@ def _examples(folder: Path, *parts: str) -> tuple[Examples, tuple[int, ...]] | N
 
 def load_idx_folder(folder: Path, name: str) -> Dataset:
     """Files named like MNIST's: train-images-idx3-ubyte, t10k-labels-idx1-ubyte.gz and so on."""
-    train, test = _examples(folder, "train"), _examples(folder, "t10k", "test")
+    train = _examples(folder, "train")
+    test = _examples(folder, "t10k", "test")
     if not train:
         raise GlassnetError(f"{folder} has no training images, such as train-images-idx3-ubyte.")
     if test and test[1] != train[1]:

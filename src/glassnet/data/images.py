@@ -11,33 +11,10 @@ from PIL import Image, ImageOps
 from glassnet.data.dataset import Array, Examples
 from glassnet.errors import GlassnetError
 
-SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".pgm",
-    ".ppm",
-}
-FORMATS = [
-    "PNG",
-    "JPEG",
-    "BMP",
-    "GIF",
-    "TIFF",
-    "WEBP",
-    "HEIF",
-    "AVIF",
-    "PPM",
-]  # none runs another program
+SUFFIXES = set(
+    ".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .heic .heif .avif .pgm .ppm".split()
+)
+FORMATS = "PNG JPEG BMP GIF TIFF WEBP HEIF AVIF PPM".split()  # none runs another program
 MAX_PIXELS = 120_000_000  # above a 108-megapixel phone photo
 WORKING_SIDE = 640
 SIDE = 28
@@ -102,9 +79,8 @@ def as_input(picture: Array, about: dict[str, Any], raw: bool = False) -> Array:
     if about.get("strokes") and not raw:
         return prepare_strokes(picture)
     if channels:
-        return np.stack([resized(picture[..., i], height, width) for i in range(3)], axis=-1).clip(
-            0, 1
-        )
+        colours = [resized(picture[..., i], height, width) for i in range(3)]
+        return np.stack(colours, axis=-1).clip(0, 1)
     return resized(picture.mean(-1), height, width).clip(0, 1)
 
 
@@ -141,10 +117,8 @@ def read_class_folders(
             f"{folder} needs a subfolder of pictures for each class (at least two), or IDX files."
         )
     strokes = not raw and all(len(name) == 1 for name in files)
-    about = dict(
-        known
-        or {"classes": list(files), "strokes": strokes, "image": [SIDE, SIDE] + [3] * (not strokes)}
-    )
+    shape = [SIDE, SIDE] if strokes else [SIDE, SIDE, 3]
+    about = dict(known or {"classes": list(files), "strokes": strokes, "image": shape})
     if strange := [name for name in files if name not in about["classes"]]:
         raise GlassnetError(
             f"The model has no class {strange[0]!r}. Its classes are: {', '.join(about['classes'])}."
@@ -170,10 +144,10 @@ def read_class_folders(
         raise GlassnetError(f"None of the pictures in {folder} could be read. {results[0]}")
     images = np.stack([image for _, image in good])
     if not known and images.ndim == 4 and (images == images[..., :1]).all():
-        images, about["image"] = images[..., 0], [SIDE, SIDE]
+        images = images[..., 0]
+        about["image"] = [SIDE, SIDE]
     how = "read as handwriting and centred" if about.get("strokes") and not raw else "shrunk"
     about["notes"] = [f"{len(good):,} pictures in {len(files)} classes, {how} to {SIDE}×{SIDE}."]
     about["notes"] += [x for x in results if isinstance(x, str)]
-    return Examples(
-        images.reshape(len(good), -1), np.array([label for label, _ in good], np.int32), 255
-    ), about
+    labels = np.array([label for label, _ in good], np.int32)
+    return Examples(images.reshape(len(good), -1), labels, 255), about

@@ -47,7 +47,7 @@ def load_data(source: Any = "mnist", *, seed: int = 0, **options: Any) -> Datase
             data.train, data.test = data.train.take(~is_test), data.train.take(is_test)
         return data
 
-    from glassnet.data.tables.encoding import learn_table
+    from glassnet.data.tables.learning import learn_table
 
     _only(options, TABLE_OPTIONS, "a table")
     table = as_table(source, options.pop("header", None), options.pop("decimal", None))
@@ -111,9 +111,8 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
     if isinstance(source, pd.Series) and not pd.api.types.is_numeric_dtype(source.index):
         source = source.to_dict()  # one row
     if hasattr(source, "to_dict") and not isinstance(source, pd.DataFrame | pd.Series):
-        source = {
-            name: list(source[name]) for name in source.columns
-        }  # another library's data frame
+        # Another library's data frame
+        source = {name: list(source[name]) for name in source.columns}
     if isinstance(source, dict) and not any(map(np.ndim, source.values())):
         source = [source]
     if isinstance(source, np.ndarray) and source.ndim > 2:
@@ -138,12 +137,12 @@ def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
     if is_path(source) and (folder := existing(source)).is_dir():
         return load_folder(folder, about, options.get("raw", False))
 
-    from glassnet.data.tables import encoding
+    from glassnet.data.tables import encoding, learning
 
     table = as_table(source, options.get("header"), options.get("decimal"))
     if table.target and "table" in about:
         table.frame = table.frame.rename(columns={table.target: about["table"]["target"]})
-    about = about if "table" in about else encoding.as_pixel_table(table, about)
+    about = about if "table" in about else learning.as_pixel_table(table, about)
     examples, notes = encoding.encode_examples(
         encoding.aligned(table, about, with_target=True), about
     )

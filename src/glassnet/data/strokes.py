@@ -60,11 +60,9 @@ def _without_ruling(ink: Array) -> Array:
     faint = max(0.03, 0.12 * ink.max())
     if np.mean(ink.max(0) > faint) < 0.9:
         return ink
-    thick, lines, columns = (
-        ndimage.maximum_filter1d(ink, 5, axis=0),
-        np.zeros_like(ink),
-        np.arange(width),
-    )
+    thick = ndimage.maximum_filter1d(ink, 5, axis=0)
+    lines = np.zeros_like(ink)
+    columns = np.arange(width)
     for slope in np.linspace(-0.3, 0.3, 21):
         rows = (
             np.arange(height)[:, None] + np.rint(slope * (columns - width / 2)).astype(int)

@@ -106,7 +106,8 @@ class CapturedProgram(Program):
         key = tuple([_layout(name, value) for name, value in arguments.items()])
         graph, plan = self._plans.pop(key, (None, None))
         if (plan is None or self._own_code) and not self._keeps_state:
-            before, now = python_state(self._own_code), capture(self.function, arguments)
+            before = python_state(self._own_code)
+            now = capture(self.function, arguments)
             self._keeps_state = python_state(self._own_code) != before
             if not now or self._keeps_state:
                 graph, plan = None, None

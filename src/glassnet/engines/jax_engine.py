@@ -1,6 +1,6 @@
 """The `jax` engine: the tape's primitives, mapped one to one to JAX's, and compiled by XLA."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from glassnet.core.randomness import scramble
 from glassnet.core.tape import Array, Node
-from glassnet.engines.capture import CapturedProgram, Graph
+from glassnet.engines.capture import PLANS_KEPT, CapturedProgram, Graph
 from glassnet.engines.cluster import guarded
 from glassnet.engines.program import Arguments, Function, Prefix
 
@@ -36,9 +36,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     ),
     "total": lambda x, axes: x.sum(axes, x.dtype, keepdims=True),
     "largest": lambda x, axes: x.max(axes, keepdims=True),
-    "matmul": lambda a, b: jnp.matmul(
-        a, b.astype(a.dtype), precision="highest"
-    ),  # a GPU would round
+    # At its usual precision a GPU would round.
+    "matmul": lambda a, b: jnp.matmul(a, b.astype(a.dtype), precision="highest"),
     "reshape": lambda x, shape: x.reshape(shape),
     "transpose": lambda x, order: x.transpose(order),
     "stretch": jnp.broadcast_to,
@@ -74,6 +73,18 @@ def _step(node: Node, inputs: list[Any]) -> Any:
     )
 
 
+_executables: dict[Hashable, Any] = {}
+
+
+def _compiled(lowered: Any) -> Any:
+    """Weights are inputs, so a later plan for a model of the same shape needs no compiling."""
+    key = (lowered.as_text(), lowered.in_tree, lowered.out_tree)
+    _executables[key] = executable = _executables.pop(key, None) or lowered.compile()
+    if len(_executables) > 2 * PLANS_KEPT:
+        del _executables[next(iter(_executables))]
+    return executable
+
+
 class JaxPlan:
     """With `split`, every device gets a part of that argument's axis and a whole copy of the rest.
 
@@ -81,7 +92,8 @@ class JaxPlan:
     """
 
     def __init__(self, graph: Graph, arguments: Arguments, split: Mapping[str, int]) -> None:
-        self._graph, self._written = graph, [name for name in graph.results if name in arguments]
+        self._graph = graph
+        self._written = [name for name in graph.results if name in arguments]
         self._wide = any(node.dtype == "float64" for node in graph.nodes)
         devices = jax.devices() if split else jax.local_devices()[:1]
         mesh = jax.sharding.Mesh(np.array(devices), ("examples",))
@@ -93,39 +105,38 @@ class JaxPlan:
         }
         sources = [x for node in graph.nodes for x in node.inputs] + list(graph.results.values())
         arrays = {id(x.array): x.array for x in sources if x.array is not None and x.array.size > 1}
+        self._places = {key: place for place, key in enumerate(arrays)}
         with jax.enable_x64(self._wide):
-            self._constants = {key: self._put(array, self._whole) for key, array in arrays.items()}
+            self._constants = [self._put(array, self._whole) for array in arrays.values()]
             run = jax.jit(self._repeated, donate_argnums=0, out_shardings=self._whole)
             self._lowered = run.lower(*self._inputs(arguments), np.int32(1))
-            self._run = self._lowered.compile()
+            calls_python = any(repr(node.primitive) not in PRIMITIVES for node in graph.nodes)
+            self._run = self._lowered.compile() if calls_python else _compiled(self._lowered)
 
     def _put(self, array: Any, sharding: Any) -> Any:
         if isinstance(array, OnDevice):
             return jax.device_put(array.value, sharding)
         return jax.make_array_from_callback(array.shape, sharding, lambda part: array[part])
 
-    def _inputs(
-        self, arguments: Arguments
-    ) -> tuple[dict[str, Any], dict[str, Any], dict[int, Any]]:
+    def _inputs(self, arguments: Arguments) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
         given = {name: self._put(value, self._shardings[name]) for name, value in arguments.items()}
         return {name: given.pop(name) for name in self._written}, given, self._constants
 
-    def _once(self, given: dict[str, Any], constants: dict[int, Any]) -> dict[str, Any]:
+    def _once(self, given: dict[str, Any], constants: list[Any]) -> dict[str, Any]:
         values = {node: given[name] for name, node in self._graph.arguments.items()}
 
         def value(node: Node) -> Any:
-            return (
-                values[node]
-                if node.array is None
-                else jnp.asarray(constants.get(id(node.array), node.array))
-            )
+            if node.array is None:
+                return values[node]
+            place = self._places.get(id(node.array))
+            return jnp.asarray(node.array) if place is None else constants[place]
 
         for node in self._graph.nodes:
             values[node] = _step(node, [value(source) for source in node.inputs])
         return {name: value(node) for name, node in self._graph.results.items()}
 
     def _repeated(
-        self, state: dict[str, Any], given: dict[str, Any], constants: dict[int, Any], repeat: Any
+        self, state: dict[str, Any], given: dict[str, Any], constants: list[Any], repeat: Any
     ) -> Any:
         blank = {
             name: jnp.zeros(node.shape, node.dtype) for name, node in self._graph.results.items()

@@ -121,7 +121,8 @@ def check(function: Callable[..., Any], task: str | None = None) -> Checked:
     name = (task or getattr(function, "__name__", "")).lower().replace("backward", "backprop")
     name = next((known for known in TASKS if known in name), name)
     wanted = look_up("task", name, TASKS)
-    rights, count = [wanted.right, *wanted.also_right], 0
+    rights = [wanted.right, *wanted.also_right]
+    count = 0
     for count, case in enumerate(wanted.cases(np.random.default_rng(0)), 1):  # noqa: B007
         expected, theirs = rights[0](**case), copy.deepcopy(case)
         with np.errstate(all="ignore"):
@@ -129,17 +130,22 @@ def check(function: Callable[..., Any], task: str | None = None) -> Checked:
                 got = _call(function, theirs)
             except Exception as error:  # the student's code may fail in any way
                 return Checked(
-                    name,
-                    False,
-                    f"It raised {type(error).__name__}: {error}. It is called as {wanted.signature}.",
-                    case,
-                    expected,
+                    task=name,
+                    passed=False,
+                    advice=f"It raised {type(error).__name__}: {error}. It is called as {wanted.signature}.",
+                    inputs=case,
+                    expected=expected,
                 )
             if got is None or got is ...:
                 return Checked(name, False, f"It returns nothing yet. Write {wanted.signature}.")
             if not (rights := [right for right in rights if _same(got, right(**case))]):
                 return Checked(
-                    name, False, _advice(wanted, case, got, expected), case, expected, got
+                    task=name,
+                    passed=False,
+                    advice=_advice(wanted, case, got, expected),
+                    inputs=case,
+                    expected=expected,
+                    got=got,
                 )
         if not all(_same(theirs[key], value) for key, value in case.items()):
             return Checked(

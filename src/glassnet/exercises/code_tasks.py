@@ -133,7 +133,8 @@ def _attention_mistakes(scaled: bool) -> dict[str, Callable[..., Any]]:
         ),
     }
     return {
-        advice + " (Your scores are scaled.)" * scaled: fault for advice, fault in mistakes.items()
+        advice + (" (Your scores are scaled.)" if scaled else ""): fault
+        for advice, fault in mistakes.items()
     }
 
 
@@ -272,8 +273,8 @@ TASKS = {
         },
     ),
     "attention": Task(
-        "attention(queries, keys, values), each with one row for each token; scaled or not",
-        lambda rng: (
+        signature="attention(queries, keys, values), each with one row for each token; scaled or not",
+        cases=lambda rng: (
             {
                 "queries": _tenths(rng, n, d),
                 "keys": _tenths(rng, m, d),
@@ -281,8 +282,8 @@ TASKS = {
             }
             for n, m, d, e in ((2, 2, 2, 2), (3, 3, 2, 2), (2, 4, 3, 2))
         ),
-        _attention,
-        _attention_mistakes(scaled=False) | _attention_mistakes(scaled=True),
-        [partial(_attention, scaled=True)],
+        right=_attention,
+        mistakes=_attention_mistakes(scaled=False) | _attention_mistakes(scaled=True),
+        also_right=[partial(_attention, scaled=True)],
     ),
 }

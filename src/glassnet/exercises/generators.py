@@ -13,7 +13,8 @@ from glassnet.errors import look_up, require_whole
 from glassnet.exercises.problem import Answers, Part, Problem, Route, set_tolerances
 from glassnet.exercises.questions import claims_problem, pronoun_problem
 from glassnet.explanations.worked.lines import listed, short, sub
-from glassnet.explanations.worked.networks import work_network, work_neuron
+from glassnet.explanations.worked.network import work_network
+from glassnet.explanations.worked.neuron import work_neuron
 from glassnet.explanations.worked.softmax import work_attention, work_temperature
 from glassnet.nn.activations import find_activation
 
@@ -81,17 +82,20 @@ def _gradient(name: str, route: Route, factor: float = 1, points: int = 1) -> Pa
 
 def _neuron(rng: random.Random, case: float, course: bool = False) -> Draft:
     curve = "relu" if case < 0.3 else "sigmoid"
-    w, b, x = (
-        rng.sample(TENTHS, 2),
-        rng.choice(TENTHS),
-        [rng.choice([1, 2]), 0 if case > 0.65 else rng.choice([-1, 0.5, 2])],
-    )
+    w = rng.sample(TENTHS, 2)
+    b = rng.choice(TENTHS)
+    x = [rng.choice([1, 2]), 0 if case > 0.65 else rng.choice([-1, 0.5, 2])]
     y, rate = rng.choice([0, 1]), rng.choice([0.5, 1])
     if curve == "relu" and (case < 0.15) != (w[0] * x[0] + w[1] * x[1] + b < 0):  # dead, or alive
         w, b = [-weight for weight in w], -b
     y = 1 if case < 0.15 else y
     if course:
-        curve, w, b, x, y, rate = "sigmoid", [0.5, -0.4], 0.1, [1, 0], 1, 1
+        curve = "sigmoid"
+        w = [0.5, -0.4]
+        b = 0.1
+        x = [1, 0]
+        y = 1
+        rate = 1
 
     def by_z(t: Answers) -> float:
         return t["∂C/∂a"] * t["∂a/∂z"]
@@ -118,15 +122,14 @@ def _neuron(rng: random.Random, case: float, course: bool = False) -> Draft:
 
 
 def _network(rng: random.Random, case: float) -> Draft:
-    w1, w2, (*b1, b2) = (
-        [rng.sample(TENTHS, 2) for _ in range(2)],
-        rng.sample(TENTHS, 2),
-        rng.choices(TENTHS, k=3),
-    )
+    w1 = [rng.sample(TENTHS, 2) for _ in range(2)]
+    w2 = rng.sample(TENTHS, 2)
+    *b1, b2 = rng.choices(TENTHS, k=3)
     x, target = rng.sample([-1.0, 1.0, 2.0], 2), rng.choice([0, 1, 2])
     for j, alive in enumerate([True, case > 0.5]):
         if (w1[j][0] * x[0] + w1[j][1] * x[1] + b1[j] > 0) != alive:
-            w1[j], b1[j] = [-weight for weight in w1[j]], -b1[j]
+            w1[j] = [-weight for weight in w1[j]]
+            b1[j] = -b1[j]
     parts = []
     for j in range(2):
         z = _weighted_sum(f"z⁽¹⁾{sub(j)}", w1[j], lambda _: x, b1[j])
@@ -212,7 +215,8 @@ def _attention(rng: random.Random, case: float) -> Draft:
 
 
 def _temperature(rng: random.Random, case: float, course: bool = False) -> Draft:
-    prompt, heat = rng.choice(list(NEXT_WORDS)), 0.5 if case < 0.5 else rng.choice([2, 5])
+    prompt = rng.choice(list(NEXT_WORDS))
+    heat = 0.5 if case < 0.5 else rng.choice([2, 5])
     scores = dict(
         zip(
             NEXT_WORDS[prompt],
@@ -227,7 +231,9 @@ def _temperature(rng: random.Random, case: float, course: bool = False) -> Draft
         )
     )
     if course:
-        prompt, heat, scores = "The trophy was too", 0.5, {"big": 2.0, "large": 1.0, "heavy": 0.5}
+        prompt = "The trophy was too"
+        heat = 0.5
+        scores = {"big": 2.0, "large": 1.0, "heavy": 0.5}
 
     def divided(i: int, score: float) -> Part:
         return Part(

@@ -10,10 +10,8 @@ from glassnet.explanations.worked.lines import Line, short
 
 Answers = Mapping[str, float]
 Route = Callable[[Answers], float]  # how a person gets to a part from the earlier ones
-EXACT, ROUNDED = (
-    0.0006,
-    0.0051,
-)  # tolerances for an answer that needs no rounding, and one that does
+EXACT = 0.0006  # the tolerance for an answer that needs no rounding
+ROUNDED = 0.0051  # and the least for one that does
 
 SLIPS = {
     "bias forgotten": "The bias is missing from the sum.",
@@ -94,12 +92,12 @@ class Problem:
                 feedback = f"{'Right' if right else f'No: {part.value}'}. {part.reason}"
                 verdicts.append(
                     Verdict(
-                        part.name,
-                        text,
-                        "right" if right else "wrong",
-                        part.points * right,
-                        part.points,
-                        feedback,
+                        part=part.name,
+                        answer=text,
+                        outcome="right" if right else "wrong",
+                        points=part.points * right,
+                        out_of=part.points,
+                        feedback=feedback,
                     )
                 )
                 continue
@@ -124,13 +122,13 @@ def _judge(part: Part, text: str, number: float | None, theirs: Answers) -> Verd
     working = f"{part.name} = {part.line.right_side}" if part.line else ""
     slip = next((name for name, route in part.slips.items() if near(route)), None)
     return Verdict(
-        part.name,
-        text,
-        "slip" if slip else "wrong",
-        0,
-        part.points,
-        f"{SLIPS.get(slip or '', 'No.')} {working}",
-        slip,
+        part=part.name,
+        answer=text,
+        outcome="slip" if slip else "wrong",
+        points=0,
+        out_of=part.points,
+        feedback=f"{SLIPS.get(slip or '', 'No.')} {working}",
+        slip=slip,
     )
 
 
@@ -145,7 +143,9 @@ def follow(parts: list[Part], decimals: int | None = None) -> dict[str, float]:
 
 def set_tolerances(parts: list[Part]) -> bool:
     """Allow for rounding to two decimals or more. False if that would let any slip pass as right."""
-    exact, routes, fair = follow(parts), [follow(parts, 2), follow(parts, 3)], True
+    exact = follow(parts)
+    routes = [follow(parts, 2), follow(parts, 3)]
+    fair = True
     for part in parts:
         value = exact[part.name]
         drift = max(abs(route[part.name] - value) for route in routes)

@@ -89,11 +89,11 @@ def pronoun_problem(rng: random.Random) -> Problem:
     sentence, nouns, words = rng.choice(PUZZLES)
     parts = [
         Pick(
-            sentence.format(words[i]),
-            list(nouns),
-            nouns[i],
-            f"Only “{words[i]}” decides it, and that comes after “it”. A small model may well get it wrong.",
-            ["lm", "choose", sentence.format(words[i]).replace(" it ", " the _ "), *nouns],
+            name=sentence.format(words[i]),
+            options=list(nouns),
+            value=nouns[i],
+            reason=f"Only “{words[i]}” decides it, and that comes after “it”. A small model may well get it wrong.",
+            command=["lm", "choose", sentence.format(words[i]).replace(" it ", " the _ "), *nouns],
         )
         for i in rng.sample(range(2), 2)
     ]

@@ -1,16 +1,15 @@
-"""Where a word's attention goes: in one head step by step, in all heads, and between two texts."""
+"""Where a word's attention goes: in one head step by step, and in all heads."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 import numpy as np
 
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
-from glassnet.errors import GlassnetError, require_whole
+from glassnet.errors import require_whole
 from glassnet.explanations.words import find_word, tokenizer_of
 from glassnet.language.tokens import Token
 from glassnet.language.watching import watch_text
@@ -67,33 +66,6 @@ class Survey:
     notes: list[str]
 
 
-@dataclass
-class Move:
-    block: int
-    head: int
-    moved: float  # the share of its attention that went elsewhere
-    loses: str
-    before: float
-    gains: str
-    after: float
-
-
-@dataclass
-class Versus:
-    model: str
-    tokens: list[str]
-    other_tokens: list[str]
-    position: int
-    weights: Array
-    other_weights: Array
-    moved: Array  # (block, head)
-    moves: list[Move]  # the largest first
-    between: tuple[str, str] | None
-    flips: list[tuple[int, int]]  # heads that favour the first candidate here, and the second there
-    wrong_way: list[tuple[int, int]]
-    notes: list[str]
-
-
 def habit_shares(pattern: Array) -> Array:
     """(head, habit): how much of each head's attention follows each habit."""
     if pattern.shape[-1] < 3:
@@ -129,7 +101,7 @@ def rows_and_habits(
     return np.stack(rows), np.stack(shares)
 
 
-def _locate(
+def locate(
     model: Transformer, text: str, word: str | None, occurrence: int | None
 ) -> tuple[list[Token], list[int], list[str]]:
     model.ids(text)
@@ -157,7 +129,7 @@ def head_steps(
     shape = model.architecture
     require_whole("The block", block, 0, shape.blocks - 1)
     require_whole("The head", head, 0, shape.heads - 1)
-    tokens, (*_, position), notes = _locate(model, text, word, occurrence)
+    tokens, (*_, position), notes = locate(model, text, word, occurrence)
     seen = watch_text(model, model.ids(text), attention_names(block), engine=engine, only=NO_LOGITS)
     return steps_from(seen, model, tokens, position, block, head, notes)
 
@@ -210,18 +182,18 @@ def survey(
 ) -> Survey:
     blocks = list(range(model.architecture.blocks)) if block is None else [block]
     require_whole("The block", blocks[0], 0, model.architecture.blocks - 1)
-    tokens, places, notes = _locate(model, text, word, occurrence)
+    tokens, places, notes = locate(model, text, word, occurrence)
     rows, shares = (x[blocks] for x in rows_and_habits(model, text, places[-1], engine))
 
     def describe(flat: int, token: int | None = None) -> Head:
         i, head = divmod(int(flat), rows.shape[1])
         token = int(rows[i, head].argmax()) if token is None else token
         return Head(
-            blocks[i],
-            head,
-            habit_of(shares[i, head]),
-            tokens[token].text,
-            float(rows[i, head, token]),
+            block=blocks[i],
+            head=head,
+            habit=habit_of(shares[i, head]),
+            token=tokens[token].text,
+            weight=float(rows[i, head, token]),
         )
 
     is_word = [
@@ -246,85 +218,4 @@ def survey(
         picked=[describe(flat, int(to_words[flat].argmax())) for flat in picked],
         typical=[head for head, habit in zip(clearest, HABITS, strict=True) if head.habit == habit],
         notes=notes,
-    )
-
-
-def versus(
-    model: Transformer,
-    texts: tuple[str, str],
-    word: str | None,
-    occurrence: int | None,
-    between: tuple[str, str] | None,
-    engine: str | None = None,
-) -> Versus:
-    (ours, places, notes), (theirs, other_places, _) = (
-        _locate(model, text, word, occurrence) for text in texts
-    )
-    first, second = ([token.text for token in tokens] for tokens in (ours, theirs))
-    a, b = (
-        rows_and_habits(model, text, at[-1], engine)[0]
-        for text, at in zip(texts, (places, other_places), strict=True)
-    )
-    if model.architecture.causal and first[: places[-1] + 1] == second[: other_places[-1] + 1]:
-        notes = [
-            f"The texts are the same up to {first[places[-1]].strip()!r}, and this model reads left to right, so that "
-            "word's attention cannot differ between them. The models bert and roberta see both ways and can answer."
-        ]
-
-    # Shared tokens are compared one to one, and each stretch that differs as a whole.
-    spans = []
-    for kind, i, j, k, m in SequenceMatcher(None, first, second, autojunk=False).get_opcodes():
-        spans += (
-            [(i + n, i + n + 1, k + n, k + n + 1) for n in range(j - i)]
-            if kind == "equal"
-            else [(i, j, k, m)]
-        )
-    before = np.stack([a[..., i:j].sum(-1) for i, j, _, _ in spans], axis=-1)
-    after = np.stack([b[..., k:m].sum(-1) for _, _, k, m in spans], axis=-1)
-    moved, moves = np.abs(after - before).sum(-1) / 2, []
-    for flat in np.argsort(-moved, axis=None, kind="stable")[:10]:
-        block, head = at = divmod(int(flat), moved.shape[1])
-        down, up = int((after - before)[at].argmin()), int((after - before)[at].argmax())
-        loses, gains = (
-            "".join(first[slice(*spans[down][:2])]),
-            "".join(second[slice(*spans[up][2:])]),
-        )
-        if moved[at] > 1e-5:
-            moves.append(
-                Move(
-                    block,
-                    head,
-                    float(moved[at]),
-                    loses,
-                    float(before[at][down]),
-                    gains,
-                    float(after[at][up]),
-                )
-            )
-
-    flips: list[list[tuple[int, int]]] = [[], []]
-    if between:
-        if len(between) != 2:
-            raise GlassnetError("Give two candidate words, such as trophy,suitcase.")
-        leads = []
-        for rows, text, tokens in zip((a, b), texts, (ours, theirs), strict=True):
-            one, other = (rows[..., find_word(text, tokens, name)[0]].sum(-1) for name in between)
-            leads.append(np.sign(one - other))
-        flips = [
-            [(i, j) for i, j in np.argwhere(leads[0] - leads[1] == change).tolist()]
-            for change in (2, -2)
-        ]
-    return Versus(
-        model.about["name"],
-        first,
-        second,
-        places[-1],
-        a.mean((0, 1)),
-        b.mean((0, 1)),
-        moved,
-        moves,
-        between,
-        flips[0],
-        flips[1],
-        notes,
     )

@@ -118,11 +118,9 @@ def follow(
     `weight` is (layer, neuron, input). By default it is the last layer's that has most to learn.
     """
     require_plain_layers(network)
-    outputs, about, last = (
-        network(x := network.accept(x)).array,
-        network.about,
-        len(network.layers) - 1,
-    )
+    outputs = network(x := network.accept(x)).array
+    about = network.about
+    last = len(network.layers) - 1
     if outputs.ndim != 1:
         raise GlassnetError(f"Give one example, not a batch: the input has shape {x.shape}.")
     classes = None if about.get("predicts") == "values" else class_names(about, len(outputs))
@@ -143,16 +141,19 @@ def follow(
 
     layers = [
         LayerValues(
-            activation_name(layer.activation),
-            seen[f"layers.{i}.z"],
-            seen[f"layers.{i}.a"],
-            gradients[f"layers.{i}.a"],
-            gradients[f"layers.{i}.z"],
-            float(np.sqrt(np.mean(gradients[f"layers.{i}.weight"].astype(np.float64) ** 2))),
+            activation=activation_name(layer.activation),
+            z=seen[f"layers.{i}.z"],
+            a=seen[f"layers.{i}.a"],
+            a_gradient=gradients[f"layers.{i}.a"],
+            z_gradient=gradients[f"layers.{i}.z"],
+            weight_gradient_size=float(
+                np.sqrt(np.mean(gradients[f"layers.{i}.weight"].astype(np.float64) ** 2))
+            ),
         )
         for i, layer in enumerate(network.layers)
     ]
     goal_class = int(goal) if np.ndim(goal) == 0 else int(chosen_classes(np.asarray(goal)[None])[0])
+    pull = seen.gradient("input", of=lambda t: t[f"layers.{last}.z"][winner])
     return Decision(
         input=seen["input"],
         image=as_image(seen["input"], about),
@@ -167,6 +168,5 @@ def follow(
         cost=float(seen["cost"]),
         weighted_sum=weighted_sum(seen, last, winner),
         chain_rule=chain_rule(seen, *weight),
-        influence=seen["input"]
-        * seen.gradient("input", of=lambda t: t[f"layers.{last}.z"][winner]),
+        influence=seen["input"] * pull,
     )

@@ -45,20 +45,23 @@ def diagnose(
 ) -> Diagnosis:
     require_plain_layers(network)
     sample = training.take(np.random.default_rng(0).permutation(len(training))[:SAMPLE])
-    (x, y), last = sample[:], len(network.layers) - 1
+    x, y = sample[:]
+    last = len(network.layers) - 1
     seen = trace(network, x, lambda outputs: find_cost(network)(outputs, y))
-    gradients, layers = seen.gradients(*(f"layers.{i}.z" for i in range(last + 1))), []
+    gradients = seen.gradients(*(f"layers.{i}.z" for i in range(last + 1)))
+    layers = []
     for i, layer in enumerate(network.layers):
-        z, curve = f"layers.{i}.z", activation_name(layer.activation)
+        z = f"layers.{i}.z"
+        curve = activation_name(layer.activation)
         flat = np.abs(seen.gradient(z, of=lambda t, i=i: t[f"layers.{i}.a"].sum())) < FLAT
         size = len(x) * float(np.sqrt(np.mean(gradients[z].astype(np.float64) ** 2)))
         layers.append(
             LayerHealth(
-                curve,
-                flat.shape[1],
-                size,
-                float(flat.mean()) * (curve in BOUNDED),
-                int(flat.all(0).sum()) * (i < last),
+                activation=curve,
+                neurons=flat.shape[1],
+                gradient_size=size,
+                saturated=float(flat.mean()) * (curve in BOUNDED),
+                dead=int(flat.all(0).sum()) * (i < last),
             )
         )
 
@@ -73,20 +76,22 @@ def diagnose(
 
     measure = metrics.accuracy if classifies else metrics.r_squared
     result = Diagnosis(
-        layers,
-        "accuracy" if classifies else "R²",
-        measure(seen["output"], y),
-        measure(outputs_for(network, unseen), unseen.targets) if unseen else None,
-        dict(sorted(importance.items(), key=lambda item: -item[1])),
-        as_image(pull, network.about),
-        [],
+        layers=layers,
+        score_name="accuracy" if classifies else "R²",
+        training_score=measure(seen["output"], y),
+        unseen_score=measure(outputs_for(network, unseen), unseen.targets) if unseen else None,
+        importance=dict(sorted(importance.items(), key=lambda item: -item[1])),
+        importance_image=as_image(pull, network.about),
+        findings=[],
     )
     result.findings = _findings(result, len(unseen or ()))
     return result
 
 
 def _findings(result: Diagnosis, unseen_count: int) -> list[str]:
-    found, hidden, last = [], result.layers[:-1], result.layers[-1]
+    found = []
+    hidden = result.layers[:-1]
+    last = result.layers[-1]
     if hidden and all(layer.activation == "identity" for layer in hidden):
         found.append(
             "No hidden layer bends its input, so together they do no more than a single matrix could. Give them an activation."
@@ -133,13 +138,15 @@ def collapse(network: Network) -> Layer:
     """
     require_plain_layers(network)
     first, *rest = network.layers
-    weight, bias = first.weight.astype(np.float64), first.bias
+    weight = first.weight.astype(np.float64)
+    bias = first.bias
     for index, layer in enumerate(rest):
         if (curve := activation_name(network.layers[index].activation)) != "identity":
             raise GlassnetError(
                 f"Layer {index} has the activation {curve}, so no single matrix can do the network's job."
             )
-        weight, bias = layer.weight @ weight, layer.weight @ bias + layer.bias
+        weight = layer.weight @ weight
+        bias = layer.weight @ bias + layer.bias
     return Layer(
         weight.shape[1],
         len(weight),

@@ -56,7 +56,8 @@ def _unit(vectors: Array) -> Array:
 
 def similarities(model: Transformer, vectors: Array) -> Array:
     """The cosine between each vector and every token's embedding."""
-    ids, directions = range(model.architecture.vocabulary), _unit(vectors)
+    ids = range(model.architecture.vocabulary)
+    directions = _unit(vectors)
     parts = [ids[start : start + ROWS_AT_ONCE] for start in ids[::ROWS_AT_ONCE]]
     return np.concatenate([directions @ _unit(_rows(model, part)).T for part in parts], axis=-1)
 
@@ -72,14 +73,13 @@ def word_ids(model: Transformer, word: str) -> list[int]:
 
 def neighbours(model: Transformer, words: Sequence[str], count: int = 10) -> Neighbours:
     require_whole("The number of neighbours", count, 1, 1000)
-    tokenizer, pieces = tokenizer_of(model), [word_ids(model, word) for word in words]
+    tokenizer = tokenizer_of(model)
+    pieces = [word_ids(model, word) for word in words]
     vector = sum(
         sign * _rows(model, ids).mean(0) for sign, ids in zip((1, -1, 1), pieces, strict=False)
     )
-    closeness, own = (
-        similarities(model, np.asarray(vector)),
-        list(dict.fromkeys(i for ids in pieces for i in ids)),
-    )
+    closeness = similarities(model, np.asarray(vector))
+    own = list(dict.fromkeys(i for ids in pieces for i in ids))
     others = [i for i in best(closeness, count + len(own)).tolist() if i not in own][:count]
     found, left_out = (
         [Neighbour(i, tokenizer.label(i), float(closeness[i])) for i in ids]
@@ -121,5 +121,10 @@ def in_context(
     units = _unit(np.stack(vectors, axis=1))
     stages = ["look-up", *(f"block {i}" for i in range(model.architecture.blocks))]
     return InContext(
-        model.about["name"], word, list(texts), stages, units @ units.mT, list(dict.fromkeys(notes))
+        model=model.about["name"],
+        word=word,
+        texts=list(texts),
+        stages=stages,
+        similarities=units @ units.mT,
+        notes=list(dict.fromkeys(notes)),
     )

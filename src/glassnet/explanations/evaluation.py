@@ -70,7 +70,8 @@ def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -
     matrix = metrics.confusion_matrix(outputs, examples.targets, len(classes))
     errors = matrix - np.diag(np.diag(matrix))
     pairs = sorted(np.argwhere(errors).tolist(), key=lambda pair: -errors[tuple(pair)])
-    chosen, actual = metrics.chosen_classes(outputs), metrics.chosen_classes(examples.targets)
+    chosen = metrics.chosen_classes(outputs)
+    actual = metrics.chosen_classes(examples.targets)
     confidence = outputs.max(1) if outputs.shape[1] > 1 else 0.5 + abs(outputs[:, 0] - 0.5)
     wrong = np.flatnonzero(chosen != actual)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES_KEPT]].tolist()
@@ -82,11 +83,11 @@ def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -
         confusions=[Confusion(classes[i], classes[j], int(errors[i, j])) for i, j in pairs[:10]],
         mistakes=[
             Mistake(
-                i,
-                classes[actual[i]],
-                classes[chosen[i]],
-                float(confidence[i]),
-                as_image(examples[i][0], about),
+                index=i,
+                actual=classes[actual[i]],
+                predicted=classes[chosen[i]],
+                confidence=float(confidence[i]),
+                image=as_image(examples[i][0], about),
             )
             for i in worst
         ],

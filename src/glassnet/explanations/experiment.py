@@ -52,13 +52,11 @@ class Experiment:
         require_whole("The number of seeds", seeds, 2, 100)
         if not data.test or len(data.train) < 50:
             raise GlassnetError("An experiment needs a test set and at least 50 training examples.")
-        self.data, self.test, self.preset, self.seeds, self.engine = (
-            data,
-            data.test,
-            preset,
-            seeds,
-            engine,
-        )
+        self.data = data
+        self.test = data.test
+        self.preset = preset
+        self.seeds = seeds
+        self.engine = engine
         order = np.random.default_rng(0).permutation(len(data.train))
         self.aside, self.pool = np.split(order, [min(5000, len(order) // 6)])
         self.some = self.pool[: min(10_000, len(self.pool) // 2)]
@@ -66,9 +64,8 @@ class Experiment:
 
     def trainer(self, rows: Array, changes: Settings, seed: int) -> Trainer:
         data = Dataset(self.data.train.take(rows), None, self.data.about)
-        usual = Dataset(
-            self.data.train.take(self.some), None, self.data.about
-        )  # defaults stay the baseline's
+        # Defaults depend on the amount of data, and have to stay the baseline's.
+        usual = Dataset(self.data.train.take(self.some), None, self.data.about)
         plan = design(
             usual, self.preset, **self.settings | changes | {"seed": seed, "validation": 0}
         )
@@ -80,13 +77,13 @@ class Experiment:
         """By name: what changes in words, the training rows, and the changed settings."""
         base = self.trainer(self.some, {}, 0)
         assert isinstance(base.model, Network)
-        hidden, epochs = (
-            [len(x.bias) for x in base.model.layers[:-1]],
-            -(-base.total_steps // base.feed.steps_per_epoch),
-        )
-        rest, rate = self.pool[len(self.some) :], base.recipe.peak_rate
+        hidden = [len(x.bias) for x in base.model.layers[:-1]]
+        epochs = -(-base.total_steps // base.feed.steps_per_epoch)
+        rest = self.pool[len(self.some) :]
+        rate = base.recipe.peak_rate
         hard = rest[np.isin(self.data.train.targets[rest], pair or [])]
-        wider, deeper = [4 * n for n in hidden or [4]], [*hidden, (hidden or [16])[-1]]
+        wider = [4 * n for n in hidden or [4]]
+        deeper = [*hidden, (hidden or [16])[-1]]
         found: dict[str, tuple[str, Array, Settings]] = {
             "baseline": (f"{len(self.some):,} examples, {epochs} epochs", self.some, {}),
             "more data": (f"{len(self.pool):,} examples", self.pool, {"epochs": epochs}),
@@ -161,12 +158,12 @@ class Experiment:
             results.append(variant)
         names = [classes[i] for i in places] or None
         yield Comparison(
-            self.data.about.get("name", ""),
-            "accuracy" if classes else "R²",
-            names,
-            pair is not None,
-            self.seeds,
-            results,
+            data=self.data.about.get("name", ""),
+            score_name="accuracy" if classes else "R²",
+            pair=names,
+            pair_was_given=pair is not None,
+            seeds=self.seeds,
+            variants=results,
         )
 
     def _trained(
@@ -183,7 +180,8 @@ class Experiment:
         return models
 
     def _scored(self, name: str, change: str, models: list[Network], pair: list[int]) -> Variant:
-        variant, targets = Variant(name, change, [], []), self.test.targets
+        variant = Variant(name, change, [], [])
+        targets = self.test.targets
         for outputs in (outputs_for(model, self.test) for model in models):
             variant.scores.append(
                 (metrics.accuracy if pair else metrics.r_squared)(outputs, targets)
@@ -198,8 +196,10 @@ def _verdict(higher_is_better: list[Any], other: list[Any], comparisons: int) ->
     """Welch's t-test over the seeds, made stricter by the number of comparisons (Bonferroni)."""
     from scipy.special import stdtr
 
-    a, b = np.asarray(higher_is_better, float), np.asarray(other, float)
-    spreads, gap = np.array([a.var(ddof=1), b.var(ddof=1)]) / len(a) + 1e-12, a.mean() - b.mean()
+    a = np.asarray(higher_is_better, float)
+    b = np.asarray(other, float)
+    spreads = np.array([a.var(ddof=1), b.var(ddof=1)]) / len(a) + 1e-12
+    gap = a.mean() - b.mean()
     freedom = (len(a) - 1) * spreads.sum() ** 2 / (spreads**2).sum()
     chance = 2 * stdtr(freedom, -abs(gap) / np.sqrt(spreads.sum()))
     return "noise" if not chance * comparisons < FALSE_ALARMS else "better" if gap > 0 else "worse"

@@ -93,20 +93,24 @@ def perplexity(
     require_whole("The window", window, 2, model.architecture.context)
     if max_tokens is not None:
         require_whole("The number of tokens", max_tokens, 2)
-    reader, ids = Reader(model, engine), tokenizer_of(model).encode_long(text, max_tokens)
+    reader = Reader(model, engine)
+    ids = tokenizer_of(model).encode_long(text, max_tokens)
     if len(ids) < 2:
         raise GlassnetError("The text needs at least two tokens.")
-    total, count, start = 0.0, 0, time.perf_counter()
+    total = 0.0
+    count = 0
+    start = time.perf_counter()
     for first in range(0, len(ids) - 1, window):
         on_progress(first, len(ids))
         scores = reader.score(model.ids(ids[first : first + window]).tolist())
-        total, count = total + float(scores.sum(dtype=np.float64)), count + len(scores)
+        total += float(scores.sum(dtype=np.float64))
+        count += len(scores)
     loss = -total / count
     return Perplexity(
-        model.about["name"],
-        float(np.exp(loss)),
-        loss,
-        len(ids),
-        window,
-        time.perf_counter() - start,
+        model=model.about["name"],
+        perplexity=float(np.exp(loss)),
+        loss=loss,
+        tokens=len(ids),
+        window=window,
+        seconds=time.perf_counter() - start,
     )

@@ -44,7 +44,8 @@ def no_predictions(network: Network) -> Predictions:
 def answers(
     network: Network, examples: Examples, names: list[str], keep_pictures: bool
 ) -> list[Prediction]:
-    outputs, classes = outputs_for(network, examples), no_predictions(network).classes
+    outputs = outputs_for(network, examples)
+    classes = no_predictions(network).classes
     if classes is None:
         values = in_own_units(outputs, network.about)
         return [

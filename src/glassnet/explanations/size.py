@@ -10,6 +10,12 @@ from glassnet.models.architecture import Architecture, assemble, no_weights
 from glassnet.storage.families.family import head_width
 
 SIZES = ("blocks", "heads", "width", "hidden", "context", "vocabulary")
+PART_NAMES = {
+    "feed_forward": "feed-forward",
+    "final": "unembedding",
+    "output_bias": "unembedding",
+    "segment": "position",
+}
 TOKENS_PER_PARAMETER = 20  # the usual rule of thumb for how much text is worth training on
 
 
@@ -68,17 +74,17 @@ def _size(
     count = sum(parts.values())
     by_precision = {"float32": 4 * count, "bfloat16": 2 * count, "int8": count}
     return Size(
-        name,
-        shape,
-        count,
-        parts,
-        by_precision,
-        4 * cache,
-        16 * count,
-        4 * kept,
-        2 * products,
-        examples,
-        6 * products * examples,
+        model=name,
+        shape=shape,
+        parameters=count,
+        parts=parts,
+        weight_bytes=by_precision,
+        cache_bytes=4 * cache,
+        training_bytes=16 * count,
+        activation_bytes=4 * kept,
+        forward_flops=2 * products,
+        training_examples=examples,
+        training_flops=6 * products * examples,
     )
 
 
@@ -91,25 +97,19 @@ def size_of_transformer(name: str, shape: Architecture) -> Size:
         products += count * (parameter.startswith("blocks.") and array.ndim == 2)
         is_norm = "norm" in parameter or re.fullmatch(r"final\.(gain|bias)", parameter)
         part = "norms" if is_norm else parameter.removeprefix("blocks.0.").partition(".")[0]
-        part = {"final": "unembedding", "output_bias": "unembedding", "segment": "position"}.get(
-            part, part
-        )
-        parts[part.replace("_", "-")] = parts.get(part.replace("_", "-"), 0) + count
+        part = PART_NAMES.get(part, part)
+        parts[part] = parts.get(part, 0) + count
     seen = shape.context // 2 if shape.causal else shape.context  # keys for each query, on average
     products += 2 * shape.blocks * shape.heads * shape.head_width * seen
     kept = shape.blocks * (
         8 * shape.width + (2 + shape.gated) * shape.hidden + 2 * shape.heads * shape.context
     )
+    cached = 2 * shape.blocks * shape.shared_heads * shape.head_width  # keys and values of a token
     return _size(
         name,
         {key: getattr(shape, key) for key in SIZES},
         parts,
-        cache=2
-        * shape.blocks
-        * shape.shared_heads
-        * shape.head_width
-        * shape.context
-        * shape.causal,
+        cache=cached * shape.context if shape.causal else 0,
         kept=(kept + 2 * shape.vocabulary) * shape.context,
         products=products,
         examples=TOKENS_PER_PARAMETER * sum(parts.values()),

@@ -86,7 +86,8 @@ def follow_text(
     engine: str | None = None,
 ) -> Stages:
     with_temperature(np.zeros(1), temperature)  # refuse a bad one before the work
-    tokenizer, shape = tokenizer_of(model), model.architecture
+    tokenizer = tokenizer_of(model)
+    shape = model.architecture
     ids, tokens = model.ids(text), tokenizer.tokens(text)
     position = predicting_position(model, ids)
     names = ["embeddings", "blocks.*.residual", "logits"]

@@ -24,7 +24,8 @@ def find_word(
     if word is None:
         word = words[-1]
         occurrence = occurrence or len(_matches(word, text))
-    matches, notes = _matches(word.strip(), text) if word.strip() else [], []
+    matches = _matches(word.strip(), text) if word.strip() else []
+    notes = []
     if not matches:
         markers = [i for i, token in enumerate(tokens) if token.text == word]  # such as [CLS]
         if markers:

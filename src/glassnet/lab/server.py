@@ -30,6 +30,7 @@ KINDS = {
     ".svg": "image/svg+xml",
 }
 MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES = 100_000, 15_000_000
+BAD_REQUESTS = (GlassnetError, json.JSONDecodeError, UnicodeError, RecursionError, ClientDisconnect)
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -57,13 +58,40 @@ def _refusal(request: Request, token: str | None) -> Response | None:
     return None
 
 
-async def _body(request: Request, limit: int) -> bytes:
+async def _options(request: Request, is_file: bool) -> dict[str, Any]:
     body = bytearray()
+    limit = MAX_UPLOAD_BYTES if is_file else MAX_REQUEST_BYTES
     async for chunk in request.stream():
         body += chunk
         if len(body) > limit:
             raise GlassnetError(f"That is larger than the limit of {limit / 1e6:g} MB.")
-    return bytes(body)
+    options = {"file": bytes(body)} if is_file else json.loads(body or "{}")
+    if not isinstance(options, dict):
+        raise GlassnetError("A request is a JSON object.")
+    return options
+
+
+def _json(data: Any) -> Response:
+    """In ASCII, which can carry even text that is not valid Unicode."""
+    return Response(json.dumps(data), media_type="application/json")
+
+
+def _failure(action: str, error: Exception) -> Response:
+    """A visitor's slip is part of normal use, so it is an answer and not an HTTP error."""
+    match error:
+        case NotYetError():
+            return _json({"wait": str(error)})
+        case GoneError():
+            return _json({"error": str(error), "gone": True})
+        case ValidationError():
+            first = error.errors()[0]
+            return _json({"error": f"{' '.join(map(str, first['loc']))}: {first['msg']}."})
+        case _ if isinstance(error, BAD_REQUESTS):
+            return _json({"error": str(error)})
+    logging.getLogger("glassnet").error("The lab failed at %s", action, exc_info=error)
+    return JSONResponse(
+        {"error": "Something went wrong. The host's terminal has the details."}, 500
+    )
 
 
 def make_app(lab: Lab, token: str | None) -> Starlette:
@@ -87,61 +115,37 @@ def make_app(lab: Lab, token: str | None) -> Starlette:
         return JSONResponse(worker.status() | {"models": list(lab.offered), "shared": lab.shared})
 
     async def act(request: Request) -> Response:
-        name, visitor = request.path_params["name"], request.headers.get("x-visitor", "")
-        if name not in ACTIONS or not 16 <= len(visitor) <= 64:
-            return JSONResponse(
-                {"error": "There is no such action, or the visitor is unnamed."}, 404
-            )
-        action = ACTIONS[name]
+        name = request.path_params["name"]
+        visitor = request.headers.get("x-visitor", "")
+        if name not in ACTIONS:
+            return JSONResponse({"error": "There is no such action."}, 404)
+        if not 16 <= len(visitor) <= 64:
+            return JSONResponse({"error": "Send an X-Visitor header of 16 to 64 characters."}, 400)
         try:
-            body = await _body(
-                request, MAX_UPLOAD_BYTES if action.takes_file else MAX_REQUEST_BYTES
-            )
-            options = {"file": body} if action.takes_file else json.loads(body or "{}")
-            if not isinstance(options, dict):
-                raise GlassnetError("A request is a JSON object.")
+            return await answer(request, name, visitor)
+        except Exception as error:
+            return _failure(name, error)
 
-            def job() -> Any:
-                result = action.run(lab.visitor(visitor), **options)
-                return result if isinstance(result, bytes) else json.dumps(plain(result))
+    async def answer(request: Request, name: str, visitor: str) -> Response:
+        action = ACTIONS[name]
+        options = await _options(request, action.takes_file)
 
-            future = worker.submit((visitor, name), job, action.quick)
-            answer, gone = asyncio.wrap_future(future), asyncio.ensure_future(request.receive())
-            await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
-            gone.cancel()
-            if not answer.done() or answer.cancelled():
-                if name != "leave":
-                    answer.cancel()
-                return JSONResponse({"superseded": True})
-            result = answer.result()
-            return Response(
-                result,
-                media_type="application/octet-stream"
-                if isinstance(result, bytes)
-                else "application/json",
-            )
-        except NotYetError as wait:
-            return JSONResponse({"wait": str(wait)})
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{' '.join(map(str, first['loc']))}: {first['msg']}."
-        except GoneError as error:
-            return JSONResponse({"error": str(error), "gone": True})
-        except (
-            GlassnetError,
-            json.JSONDecodeError,
-            UnicodeError,
-            RecursionError,
-            ClientDisconnect,
-        ) as error:
-            problem = str(error)
-        except Exception:
-            logging.getLogger("glassnet").exception("The lab failed at %s", name)
-            return JSONResponse(
-                {"error": "Something went wrong. The host's terminal has the details."}, 500
-            )
-        # A visitor's slip is part of normal use, so it is an answer and not an HTTP error.
-        return Response(json.dumps({"error": problem}), media_type="application/json")
+        def job() -> Response:
+            result = action.run(lab.visitor(visitor), **options)
+            if isinstance(result, bytes):
+                return Response(result, media_type="application/octet-stream")
+            return _json(plain(result))
+
+        done = asyncio.wrap_future(worker.submit((visitor, name), job, action.quick))
+        gone = asyncio.ensure_future(request.receive())
+        await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+        gone.cancel()
+        if done.done() and not done.cancelled():
+            response: Response = done.result()
+            return response
+        if name != "leave":  # nobody waits for that one, but it has to be done
+            done.cancel()
+        return _json({"superseded": True})
 
     routes = [
         Route("/api/status", status),

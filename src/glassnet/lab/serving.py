@@ -54,7 +54,7 @@ def serve(
     token = secrets.token_urlsafe(12) if share else None
     app = make_app(Lab(share, models, shows_solutions), token)
     with _listen("0.0.0.0" if share else "127.0.0.1", port) as listener:
-        rest = f":{listener.getsockname()[1]}/" + f"?token={token}" * share
+        rest = f":{listener.getsockname()[1]}/" + (f"?token={token}" if share else "")
         announce(f"http://127.0.0.1{rest}", f"http://{_own_address()}{rest}" if share else None)
         config = uvicorn.Config(
             app, log_level="warning", ws="none", timeout_graceful_shutdown=1, timeout_keep_alive=60

@@ -62,7 +62,8 @@ class Lab:
         return load_data("mnist")
 
     def visitor(self, name: str) -> Visitor:
-        visitor, now = self._visitors.pop(name, None) or Visitor(self), time.monotonic()
+        visitor = self._visitors.pop(name, None) or Visitor(self)
+        now = time.monotonic()
         self._visitors[name], visitor.last_seen = visitor, now
         while (
             len(self._visitors) > MAX_VISITORS
@@ -74,10 +75,9 @@ class Lab:
     def remembered(self, key: Hashable, work: Callable[[], tuple[Any, int]]) -> Any:
         """A result that depends on its key alone. `work` returns it with its size in bytes."""
         self._remembered[key] = found = self._remembered.pop(key, None) or work()
-        while len(self._remembered) > 200 or sum(
-            size for _, size in self._remembered.values()
-        ) > max(REMEMBERED_BYTES, found[1]):
-            self._remembered.popitem(last=False)
+        kept, room = self._remembered, max(REMEMBERED_BYTES, found[1])
+        while len(kept) > 200 or sum(size for _, size in kept.values()) > room:
+            kept.popitem(last=False)
         return found[0]
 
     def model(self, name: str) -> Transformer:
@@ -85,9 +85,8 @@ class Lab:
         if self.shared and name not in self.offered:
             raise GlassnetError(f"The host offers only these models: {', '.join(self.offered)}.")
         if name not in self._models:
-            here = ModelFiles(source := self.offered.get(name, name)).find(
-                "config.json", download=False
-            )
+            source = self.offered.get(name, name)
+            here = ModelFiles(source).find("config.json", download=False)
             size = f" ({in_bytes(COURSE_MODELS[name])})" if name in COURSE_MODELS else ""
             self._models[name] = (
                 f"Loading {name}…" if here else f"Downloading {name}{size}, once only…",
@@ -104,9 +103,8 @@ class Lab:
             raise NotYetError(message)
         if error := future.exception():
             del self._models[name]  # so that it can be tried again
-            known = (
-                isinstance(error, GlassnetError) and not self.shared
-            )  # it may name the host's files
+            # The message may name the host's files, so a class does not get it.
+            known = isinstance(error, GlassnetError) and not self.shared
             raise GlassnetError(
                 str(error) if known else f"The host's computer could not load {name}."
             )

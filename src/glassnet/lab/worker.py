@@ -19,7 +19,8 @@ class Worker:
     def __init__(self) -> None:
         self._waiting: list[tuple[float, int, Future[Any], Callable[[], Any]]] = []
         self._newest: dict[Any, Future[Any]] = {}
-        self._changed, self._order = threading.Condition(), itertools.count()
+        self._changed = threading.Condition()
+        self._order = itertools.count()
         self._last_compile = -1e9
         logging.getLogger("glassnet.compiling").setLevel(logging.DEBUG)
         logging.getLogger("glassnet.compiling").addFilter(self._note_compiling)
@@ -43,9 +44,8 @@ class Worker:
                 older.cancel()
             if len(self._waiting) >= MAX_WAITING:
                 raise GlassnetError("The lab is too busy. Try again in a moment.")
-            self._newest = {key: x for key, x in self._newest.items() if not x.done()} | {
-                channel: future
-            }
+            self._newest = {key: x for key, x in self._newest.items() if not x.done()}
+            self._newest[channel] = future
             heapq.heappush(
                 self._waiting,
                 (time.monotonic() - HEAD_START * quick, next(self._order), future, job),

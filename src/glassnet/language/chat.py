@@ -64,7 +64,8 @@ class Chat:
         seed: int | None,
     ) -> None:
         self.model, self._reader, self._sampler = reader.model, reader, sampler
-        self._max_tokens, self._seed = max_tokens, new_seed(seed)
+        self._max_tokens = max_tokens
+        self._seed = new_seed(seed)
         self.messages: Messages = [{"role": "system", "content": system}] if system else []
         chat_text(self.model, [*self.messages, {"role": "user", "content": "Hello"}])  # fail early
         end = self.model.tokenizer.inner.token_to_id(

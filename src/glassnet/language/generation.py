@@ -44,9 +44,8 @@ class Generation:
     decode_seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
-    recordings: list[dict[str, Array]] = field(
-        default_factory=list, repr=False
-    )  # one for each token
+    # One for each token:
+    recordings: list[dict[str, Array]] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         return self.text
@@ -85,19 +84,19 @@ def write(
     require_whole("The number of tokens", max_tokens, 1, MAX_TOKENS)
     require_whole("The number of rivals", rivals, 0, 100)
     tokenizer, context = reader.model.tokenizer, reader.model.architecture.context
-    rng, stream = (
-        np.random.default_rng(result.seed),
-        TextStream(tokenizer, ids) if tokenizer else None,
-    )
+    rng = np.random.default_rng(result.seed)
+    stream = TextStream(tokenizer, ids) if tokenizer else None
     unread = reader.rewind_to(ids)
     reader.prepare(len(unread))
     while len(result.ids) < max_tokens:
         start = time.perf_counter()
         if len(reader.ids) + len(unread) > context:
             # Cached keys are tied to their positions, so the recent half is read again.
-            unread, reader.ids = (reader.ids + unread)[-max(1, context // 2) :], []
+            unread = (reader.ids + unread)[-max(1, context // 2) :]
+            reader.ids = []
             note = f"The text outgrew the context of {context:,} tokens, so the window slid on and the start was forgotten."
-            result.notes += [note] * (note not in result.notes)
+            if note not in result.notes:
+                result.notes.append(note)
         scores = reader.read(unread)
         token = sampler.draw(scores, rng)
         if result.ids:
@@ -105,7 +104,8 @@ def write(
         else:
             result.prompt_seconds = time.perf_counter() - start
         result.ids += (unread := [token])
-        result.recordings += reader.recorded if reader.watch.record else []
+        if reader.watch.record:
+            result.recordings += reader.recorded
         if rivals:
             chances = with_temperature(scores, 1)
             result.choices.append(

@@ -77,11 +77,13 @@ class Reader:
         edit: Edits | None = None,
     ) -> None:
         require_causal(model, "continue or score a text")
-        self.model, self.watch = model, Watch(record, edit)
+        self.model = model
+        self.watch = Watch(record, edit)
         self.ids: list[int] = []
         self.recorded: list[dict[str, Array]] = []
         self._program = _reading_program(model, engine, self.watch)
-        self._engine, self._watched = engine, bool(record or edit)
+        self._engine = engine
+        self._watched = bool(record or edit)
         self._cache: dict[str, Array] = {}
         self._slots = np.zeros(0, np.int32)
         # A watched prompt goes in whole, so that what is recorded or edited has all its tokens.
@@ -90,7 +92,8 @@ class Reader:
     def _make_room(self, length: int) -> None:
         if length <= len(self._slots):
             return
-        shape, used = self.model.architecture, len(self.ids)
+        shape = self.model.architecture
+        used = len(self.ids)
         wanted = max(FIRST_CAPACITY, length, len(self._slots) * 6 // 5)
         capacity = min(shape.context, -(-wanted // 256) * 256) + STAGGER
         size = (shape.shared_heads, capacity, shape.head_width)

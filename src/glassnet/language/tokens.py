@@ -135,7 +135,8 @@ class Tokenizer:
 
     def merges(self, token: int) -> list[list[str]]:
         """How BPE built a token: its pieces after each merge, where the earliest learnt goes first."""
-        pieces, ranks = list(self.inner.id_to_token(token) or ""), self._merge_ranks
+        pieces = list(self.inner.id_to_token(token) or "")
+        ranks = self._merge_ranks
         stages = [pieces]
         while known := [
             (ranks[pair], i) for i, pair in enumerate(pairwise(pieces)) if pair in ranks
@@ -148,7 +149,8 @@ class Tokenizer:
 
 def _pieces(text: str) -> Iterator[str]:
     """Cut between two words, where no tokenizer would have made a token across the cut."""
-    start, between_words = 0, re.compile(r"(?<=\w)(?= \w)")
+    start = 0
+    between_words = re.compile(r"(?<=\w)(?= \w)")
     while start < len(text):
         cut = between_words.search(text, start + PIECE, start + 2 * PIECE)
         yield text[start : (start := cut.start() if cut else start + 2 * PIECE)]
@@ -158,7 +160,8 @@ class TextStream:
     """Turns ids into text as they come. A character that spans tokens is held until it is whole."""
 
     def __init__(self, tokenizer: Tokenizer, before: Sequence[int]) -> None:
-        self._decode, self._shown = tokenizer.decode, list(before[-4:])  # spacing depends on these
+        self._decode = tokenizer.decode
+        self._shown = list(before[-4:])  # spacing depends on these
         self._waiting: list[int] = []
 
     def add(self, token: int) -> str:
@@ -168,7 +171,8 @@ class TextStream:
 
     def flush(self) -> str:
         text = self._decode(self._shown + self._waiting)[len(self._decode(self._shown)) :]
-        self._shown, self._waiting = self._waiting or self._shown, []
+        self._shown = self._waiting or self._shown
+        self._waiting = []
         return text
 
 

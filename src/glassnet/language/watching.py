@@ -47,10 +47,8 @@ def watch_text(
     """Like `trace`, but first rehearsed on shapes alone: a wrong name or too much to keep is
     refused at once. `arrays` are the transformer's `lengths` and `only`."""
     record = record if record is None or isinstance(record, str) else list(record)
-    watch, taped = (
-        Watch("*" if record is None else record, edit),
-        bool(cost or gradients or record is None),
-    )
+    watch = Watch("*" if record is None else record, edit)
+    taped = bool(cost or gradients or record is None)
     options = {name: Tensor.of(array) for name, array in arrays.items()}
     try:
         with using(active_tape, rehearsal := Tape(shapes_only=True)):

@@ -46,15 +46,7 @@ class Architecture:
 
     def __post_init__(self) -> None:
         require_whole("The number of blocks", self.blocks, most=2000)
-        for name in (
-            "vocabulary",
-            "context",
-            "width",
-            "heads",
-            "shared_heads",
-            "head_width",
-            "hidden",
-        ):
+        for name in "vocabulary context width heads shared_heads head_width hidden".split():
             require_whole(f"The model's {name.replace('_', ' ')}", getattr(self, name), most=10**8)
         require_whole("The model's number of segments", self.segments, 0, 10**8)
         require_whole("The model's first position", self.first_position, 0, 10**8)
@@ -90,7 +82,8 @@ def assemble(
         )
 
     def attention(name: str) -> Attention:
-        own, shared = shape.heads * shape.head_width, shape.shared_heads * shape.head_width
+        own = shape.heads * shape.head_width
+        shared = shape.shared_heads * shape.head_width
         return Attention(
             linear(f"{name}.query", own, shape.width),
             linear(f"{name}.key", shared, shape.width),
@@ -105,10 +98,8 @@ def assemble(
         )
 
     def feed_forward(name: str) -> FeedForward:
-        up, down = (
-            linear(f"{name}.up", shape.hidden, shape.width),
-            linear(f"{name}.down", shape.width, shape.hidden),
-        )
+        up = linear(f"{name}.up", shape.hidden, shape.width)
+        down = linear(f"{name}.down", shape.width, shape.hidden)
         if shape.gated:
             return GatedFeedForward(
                 linear(f"{name}.gate", shape.hidden, shape.width), up, down, shape.activation

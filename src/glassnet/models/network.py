@@ -1,6 +1,7 @@
 """A network: layers in a row, each working on the one before's output."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,13 @@ class Network(Module):
         check_sizes(parts)
         if seed is not None:
             require_whole("The seed", seed, least=0)
-        rng, count = np.random.default_rng(seed), len(parts) - 1
+        rng = np.random.default_rng(seed)
+        curves = _activations(parts, activation, output)
         self.layers = [
-            Layer(n, m, curve, dropout=dropout if i < count - 1 else 0, seed=rng, dtype=dtype)
-            for i, (n, m, curve) in enumerate(
-                zip(parts, parts[1:], _activations(parts, activation, output), strict=False)
-            )
+            Layer(inputs, outputs, curve, dropout=dropout, seed=rng, dtype=dtype)
+            for (inputs, outputs), curve in zip(pairwise(parts), curves, strict=True)
         ]
+        self.layers[-1].dropout = 0  # the outputs are the answer, so none is silenced
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.layers:

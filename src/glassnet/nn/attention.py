@@ -51,7 +51,8 @@ class Rotation:
 
     def __init__(self, positions: Tensor, frequencies: Array) -> None:
         angles = positions[:, None, None] * Tensor.of(frequencies)  # (token, 1, pair)
-        self.cos, self.sin = cos(angles), sin(angles) * np.array([[-1.0], [1.0]])
+        self.cos = cos(angles)
+        self.sin = sin(angles) * np.array([[-1.0], [1.0]])
 
     def __call__(self, x: Tensor) -> Tensor:
         pairs = x.reshape(*x.shape[:-1], 2, -1)  # (u, v) becomes (u cos − v sin, v cos + u sin)
@@ -108,7 +109,8 @@ class Attention(Module):
         keys = named("keys", keys, "head token width")  # what it can be found by
         values = named("values", values, "head token width")  # what it hands over when found
         if places.cache:
-            keys, values = places.cache.extend("keys", keys), places.cache.extend("values", values)
+            keys = places.cache.extend("keys", keys)
+            values = places.cache.extend("values", values)
         heads = named("heads", attend(queries, keys, values, places.visible), "head token width")
         side_by_side = heads.swapaxes(-3, -2).reshape(*x.shape[:-1], -1)
         return named("output", self.merge(side_by_side), "token width")

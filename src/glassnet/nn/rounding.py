@@ -21,7 +21,8 @@ class RoundedLinear(Linear):
         sample = matrix[:: max(1, len(matrix) // 256)].astype(np.float32)
         columns = np.sqrt((sample**2).mean(0))
         columns += 0.1 * columns.mean() + 1e-20
-        whole, rows = np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32)
+        whole = np.empty(matrix.shape, np.int8)
+        rows = np.empty(len(matrix), np.float32)
         for start in range(0, len(matrix), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
             even = matrix[part].astype(np.float32) / columns

@@ -111,7 +111,8 @@ def bars(values: Any, largest: float | None = None) -> list[Bar]:
 
 def vector(values: Any, count: int = 6) -> str:
     """The first few numbers, lined up."""
-    return " ".join(f"{value:6.3f}" for value in values[:count]) + " …" * (len(values) > count)
+    first = " ".join(f"{value:6.3f}" for value in values[:count])
+    return f"{first} …" if len(values) > count else first
 
 
 def shown(token: str) -> str:

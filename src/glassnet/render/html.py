@@ -118,6 +118,5 @@ def _table(table: Table) -> str:
     for index, row in enumerate(table.rows):
         cells = "".join(cell("td", *pair) for pair in zip(table.columns, row, strict=True))
         rows.append(f'<tr class="{"marked" if index in table.marked else ""}">{cells}</tr>')
-    return (
-        f'<div class="scrolls"><table class="{"ruled" * table.ruled}">{"".join(rows)}</table></div>'
-    )
+    kind = "ruled" if table.ruled else ""
+    return f'<div class="scrolls"><table class="{kind}">{"".join(rows)}</table></div>'

@@ -66,7 +66,7 @@ def _scripts(found: re.Match[str]) -> str:
     parts = re.fullmatch("([⁽⁾¹²³]*)(.*)", found[0])
     assert parts
     upper, lower = (unicodedata.normalize("NFKC", part) for part in parts.groups())
-    return f"^{{{upper}}}" * bool(upper) + f"_{{{lower}}}" * bool(lower)
+    return (f"^{{{upper}}}" if upper else "") + (f"_{{{lower}}}" if lower else "")
 
 
 def formula(value: str) -> str:
@@ -138,11 +138,11 @@ def _table(table: Table) -> str:
         wrapped if wide else "r" if title.startswith(">") else "l"
         for title, wide in zip(table.columns, long, strict=True)
     )
-    lines = [" & ".join(map(text, titles)) + r" \\ \hline"] * any(titles)
+    lines = [" & ".join(map(text, titles)) + r" \\ \hline"] if any(titles) else []
     lines += [
         " & ".join(map(text, row)) + (r" \\ \hline" if table.ruled else r" \\") for row in rows
     ]
-    stretch = r"\renewcommand{\arraystretch}{1.6}" * table.ruled
+    stretch = r"\renewcommand{\arraystretch}{1.6}" if table.ruled else ""
     return "\n".join(
         [rf"{{{stretch}\begin{{longtable}}[l]{{{kinds}}}", *lines, r"\end{longtable}}"]
     )
@@ -154,18 +154,5 @@ def document(page: Page) -> str:
         r"\ifdefined\Umathcode\newcommand{\foreign}[2]{#1}\else\newcommand{\foreign}[2]{[U+#2]}\fi"
     )
     title = page.title and rf"\section*{{{text(page.title)}}}"
-    return (
-        "\n\n".join(
-            filter(
-                None,
-                [
-                    PREAMBLE + foreign,
-                    r"\begin{document}",
-                    title,
-                    *map(_block, page.blocks),
-                    r"\end{document}",
-                ],
-            )
-        )
-        + "\n"
-    )
+    body = [r"\begin{document}", title, *map(_block, page.blocks), r"\end{document}"]
+    return "\n\n".join(filter(None, [PREAMBLE + foreign, *body])) + "\n"

@@ -76,9 +76,5 @@ def _block(block: Block) -> str:
 
 
 def document(page: Page) -> str:
-    return (
-        "\n\n".join(
-            filter(None, [page.title and f"# {text(page.title)}", *map(_block, page.blocks)])
-        )
-        + "\n"
-    )
+    title = page.title and f"# {text(page.title)}"
+    return "\n\n".join(filter(None, [title, *map(_block, page.blocks)])) + "\n"

@@ -20,7 +20,7 @@ def _gap(part: Part | Pick, exact: dict[str, float]) -> str:
         return re.sub(r'[}#~/"\\]', r"\\\g<0>", value)
 
     if isinstance(part, Pick):
-        options = [f"{'=' * (option == part.value)}{option}" for option in part.options]
+        options = [f"{'=' if option == part.value else ''}{option}" for option in part.options]
         return f"{{{part.points}:MULTICHOICE:{'~'.join(options)}}}"
     answers = [f"={part.value:.6f}:{part.tolerance:g}#Right."]
     for name, route in part.slips.items():
@@ -35,9 +35,11 @@ def _add(parent: xml.Element, tag: str, text: str, **attributes: str) -> None:
 
 def _question(quiz: xml.Element, problem: Problem, number: int) -> None:
     exact = {part.name: part.value for part in problem.parts if isinstance(part, Part)}
-    body = [f"<p>{_words(line)}</p>" for line in [*problem.statement, *[ROUNDING] * bool(exact)]]
+    body = [
+        f"<p>{_words(line)}</p>" for line in [*problem.statement, *([ROUNDING] if exact else [])]
+    ]
     body += [
-        f"<p>{_words(part.name)} {'= ' * bool(exact)}{_gap(part, exact)}</p>"
+        f"<p>{_words(part.name)} {'= ' if exact else ''}{_gap(part, exact)}</p>"
         for part in problem.parts
     ]
     question = xml.SubElement(quiz, "question", type="cloze")

@@ -46,7 +46,8 @@ def progress_bar(trainer: Trainer, shown: bool | None) -> Iterator[Callback]:
     with counting("Training", trainer.total_steps, shown, trainer.steps) as bar:
 
         def update(trainer: Trainer) -> None:
-            history, parts = trainer.history, [f"cost {trainer.recent_cost:.4f}"]
+            history = trainer.history
+            parts = [f"cost {trainer.recent_cost:.4f}"]
             if history.validation_accuracy:
                 parts.append(f"validation accuracy {history.validation_accuracy[-1]:.2%}")
             elif history.validation_cost:

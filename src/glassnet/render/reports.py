@@ -11,7 +11,8 @@ TEXT_FORMATS = {"html": html.document, "md": markdown.document, "tex": latex.doc
 
 
 def check_report_path(path: PathLike) -> Path:
-    path, known = check_writable(path), [*TEXT_FORMATS, *figures.FORMATS]
+    path = check_writable(path)
+    known = [*TEXT_FORMATS, *figures.FORMATS]
     if path.suffix[1:].lower() not in known:
         raise GlassnetError(
             f"A report's name must end in .{', .'.join(known)}, unlike {path.name}."

@@ -33,7 +33,8 @@ def print_page(page: Page, console: Console | None = None) -> None:
     console = console or Console(force_jupyter=False)
     if not console.is_terminal:
         console.width = 110
-    width, previous = min(console.width, 100), None
+    width = min(console.width, 100)
+    previous = None
     for block in [Heading(page.title), *page.blocks] if page.title else page.blocks:
         if isinstance(block, Figure | NewPage):
             continue
@@ -60,7 +61,8 @@ def _table(block: Table, ascii_only: bool) -> RichTable:
         box=box.SIMPLE_HEAD, show_edge=False, show_header=any(block.columns), padding=(0, 1, 0, 0)
     )
     for title in block.columns:
-        header, right = RichText(harmless(title.removeprefix(">"))), title.startswith(">")
+        header = RichText(harmless(title.removeprefix(">")))
+        right = title.startswith(">")
         table.add_column(header, justify="right" if right else "left", overflow="fold")
     for index, row in enumerate(block.rows):
         cells = [_bar(x, ascii_only) if isinstance(x, Bar) else RichText(harmless(x)) for x in row]

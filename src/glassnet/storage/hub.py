@@ -54,7 +54,13 @@ class ModelFiles:
         is_short = self.name.lower() in SHORT_NAMES and not (self.folder / "config.json").exists()
         if self.folder.is_dir() and not is_short:
             return
-        self.folder, self.name = None, SHORT_NAMES.get(self.name.lower(), self.name)
+        if self.folder.is_file() and not is_short:
+            raise GlassnetError(
+                f"{source} is a file, but a language model is a folder or a name such as gpt2. "
+                "A network from `glassnet train` is for `predict` and `explain`."
+            )
+        self.folder = None
+        self.name = SHORT_NAMES.get(self.name.lower(), self.name)
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.name):
             hint = unknown("model", self.name, SHORT_NAMES)
             raise GlassnetError(f"{hint} A folder, or a hub name such as owner/model, also works.")

@@ -6,6 +6,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.errors import GlassnetError
@@ -48,7 +50,7 @@ def _checksum(text: str, tensors: dict[str, Array]) -> str:
     checksum = zlib.crc32(text.encode())
     for name, array in sorted(tensors.items()):
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
-        checksum = zlib.crc32(array.tobytes(), checksum)
+        checksum = zlib.crc32(np.ravel(array).data, checksum)
     return f"{checksum:08x}"
 
 

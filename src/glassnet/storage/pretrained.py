@@ -112,9 +112,9 @@ def _is_transposed(family: Family, name: str) -> bool:
 def _weights_from(
     tensors: dict[str, Stored], family: Family, source: str, precision: str | None
 ) -> Weights:
-    read = lru_cache(2)(
-        lambda name: tensors[name].array(precision != "int8")
-    )  # three matrices may share one tensor
+    @lru_cache(2)  # three matrices may share one tensor
+    def read(name: str) -> Array:
+        return tensors[name].array(mapped=precision != "int8")
 
     def weights(name: str, shape: Shape) -> Array:
         theirs, part, parts = family.place(name)
@@ -138,7 +138,8 @@ def _weights_from(
 
 def save_transformer(model: Transformer, folder: PathLike) -> None:
     """The weights are written last, so a folder that has them is complete."""
-    folder, config = Path(folder).expanduser(), model.about["config"]
+    folder = Path(folder).expanduser()
+    config = model.about["config"]
     if is_rounded(model):
         raise GlassnetError("An int8 model cannot be saved. Load it at its stored precision.")
     family, ours = family_of(config), model.parameters()

@@ -34,18 +34,17 @@ def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
                 f"Only ordinary layers can be translated, not {type(layer).__name__}. "
                 "A language model travels as a folder: gn.save writes one that transformers opens."
             )
-        name, weight = activation_name(layer.activation), np.atleast_2d(layer.weight)
+        name = activation_name(layer.activation)
+        weight = np.atleast_2d(layer.weight)
         known = name in CURVES or name == "identity"
         if not known or ACTIVATIONS.get(name) is not find_activation(layer.activation):
             raise GlassnetError(f"PyTorch has no layer for the activation {name}.")
         weights |= {f"{len(parts)}.weight": weight, f"{len(parts)}.bias": np.atleast_1d(layer.bias)}
         parts.append(("Linear", {"in_features": weight.shape[1], "out_features": len(weight)}))
-        parts += [CURVES[name]] if name in CURVES else []
-        parts += (
-            [("Dropout", {"p": layer.dropout})]
-            if isinstance(layer, Layer) and layer.dropout
-            else []
-        )
+        if name in CURVES:
+            parts.append(CURVES[name])
+        if isinstance(layer, Layer) and layer.dropout:
+            parts.append(("Dropout", {"p": layer.dropout}))
     return parts, weights
 
 
@@ -69,7 +68,8 @@ def from_torch(module: Any) -> Network:
 
     if not isinstance(module, torch.nn.Module):
         raise GlassnetError(f"Expected a torch.nn.Module, not a {type(module).__name__}.")
-    root, previous = torch.nn.Sequential(module), None
+    root = torch.nn.Sequential(module)
+    previous = None
     layers: list[Layer] = []
     try:
         steps = torch.fx.Tracer().trace(root).nodes
@@ -106,7 +106,7 @@ def from_torch(module: Any) -> Network:
             )
         ):
             raise GlassnetError(
-                f"PyTorch's {name} is not supported{' here' * (not in_chain)}. A network is a chain of Linear layers, each with "
+                f"PyTorch's {name} is not supported{' here' if not in_chain else ''}. A network is a chain of Linear layers, each with "
                 f"at most one of {', '.join(dict.fromkeys(kind for kind, _ in CURVES.values()))} (at its usual settings) and then Dropout."
             )
         previous = step

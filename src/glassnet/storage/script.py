@@ -1,5 +1,6 @@
 """A network as a PyTorch script that needs nothing from glassnet."""
 
+from functools import partial
 from pathlib import Path
 from pprint import pformat
 from typing import Any
@@ -23,7 +24,8 @@ def write_script(model: Network, folder: Path, data: Dataset | None) -> list[Pat
     from jinja2 import Template
 
     parts, weights = as_sequence(model)
-    about, cost = model.about, getattr(find_cost(model), "__name__", "")
+    about = model.about
+    cost = getattr(find_cost(model), "__name__", "")
     if not cost.startswith(("quadratic", "cross_entropy")):
         raise GlassnetError("A cost of your own cannot be exported.")
     # PyTorch's cross-entropies take scores, so the last activation moves out of the model.
@@ -46,6 +48,7 @@ def write_script(model: Network, folder: Path, data: Dataset | None) -> list[Pat
             for kind, options in parts
         ],
         optimizer=optimizer.format(**recipe | {"rate": recipe["rate"] / 10}),
+        replaced=recipe["optimizer"] not in ("", "AdamW", *OPTIMIZERS),
         batch=int(recipe["batch"]),
         cost=cost,
         squash=squash,
@@ -54,9 +57,7 @@ def write_script(model: Network, folder: Path, data: Dataset | None) -> list[Pat
         about=about,
         is_table=is_table,
         has_data=data is not None and not is_table,
-        literal=lambda value: pformat(
-            value, width=100, sort_dicts=False
-        ),  # names from the data stay data
+        literal=partial(pformat, width=100, sort_dicts=False),  # names from the data stay data
     )
     arrays: dict[str, dict[str, Any]] = {
         "weights.npz": {name: x.astype(np.float32) for name, x in weights.items()}

@@ -14,15 +14,10 @@ def distortions(height: int, width: int) -> tuple[Tensor, Tensor]:
         for grid in np.meshgrid(*(np.linspace(-1, 1, n) for n in (height, width)), indexing="ij")
     )
     still, shift = np.zeros_like(x), np.full_like(x, 0.1)
-    bends = [0.07 * wave(np.pi * along) for wave in (np.sin, np.cos) for along in (x, y)] + [
-        0.15 * x * y
-    ]
-    kinds = [
-        (0.18 * x, -0.18 * y),
-        (still, 0.2 * y),
-        (0.12 * y, still),
-        (still, 0.22 * x),
-    ]  # turn, slant, stretch
+    bends = [0.07 * wave(np.pi * along) for wave in (np.sin, np.cos) for along in (x, y)]
+    bends.append(0.15 * x * y)
+    turn, slant = (0.18 * x, -0.18 * y), (still, 0.2 * y)
+    kinds = [turn, slant, (0.12 * y, still), (still, 0.22 * x)]  # the last two stretch
     kinds += [pair for move in (shift, *bends) for pair in ((move, still), (still, move))]
     down, right = np.stack(kinds, axis=1)
     return Tensor(down * height / 2), Tensor(right * width / 2)
@@ -35,7 +30,8 @@ def distorted(images: Tensor, shape: list[int], strength: float) -> Tensor:
     draws = uniform((len(images), len(down)))
     if draws is None:  # not training
         return images
-    amounts, channels = (2 * draws - 1) * strength, images.shape[1] // (height * width)
+    amounts = (2 * draws - 1) * strength
+    channels = images.shape[1] // (height * width)
     pixel = np.arange(images.shape[1]) // channels  # colour channels lie side by side
     y, x = (
         minimum(maximum(amounts @ Tensor(moves.array[:, pixel]) + start, 0), side - 1.001)

@@ -53,7 +53,9 @@ class ExampleFeed:
         self._inputs = np.asarray(self.examples.stored)
         self.is_classification = is_classification(data, self.examples.targets)
         self.score_name: str | None = "accuracy" if self.is_classification else "r2"
-        count, targets, last = len(self.examples), self.examples.targets, last_activation(model)
+        count = len(self.examples)
+        targets = self.examples.targets
+        last = last_activation(model)
         if (
             last in (softmax, sigmoid)
             and targets.shape == outputs
@@ -83,7 +85,8 @@ class ExampleFeed:
         else:
             aside = min(math.ceil(count * recipe.validation), count - 1)
         mixed = np.random.default_rng([recipe.seed, SPLITTING]).permutation(count).astype(np.int32)
-        self.validation, self.training = np.sort(mixed[:aside]), np.sort(mixed[aside:])
+        self.validation = np.sort(mixed[:aside])
+        self.training = np.sort(mixed[aside:])
         self.batch = min(recipe.batch, len(self.training))
         self.steps_per_epoch = math.ceil(len(self.training) / self.batch)
         self._epoch, self._order = -1, self.training
@@ -92,7 +95,8 @@ class ExampleFeed:
         epoch, done = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch and self.recipe.shuffle:
             rng = np.random.default_rng([self.recipe.seed, SHUFFLING, epoch])
-            self._order, self._epoch = self.training[rng.permutation(len(self.training))], epoch
+            self._order = self.training[rng.permutation(len(self.training))]
+            self._epoch = epoch
         left = self._order[done * self.batch :]
         if len(left) < self.batch:  # the epoch's last batch may be smaller
             return left[None]

@@ -21,16 +21,16 @@ PRESETS: dict[str, Settings] = {
         "rate": 0.03,
         "batch": 1,
     },
-}
-PRESETS["best"] = {
-    "hidden": [512, 256],
-    "activation": "silu",
-    "augment": 1.0,
-    "rate": 0.004,
-    "batch": 256,
-    "epochs": 30,
-    "warmup": 200,
-    "weight_decay": 0.05,
+    "best": {
+        "hidden": [512, 256],
+        "activation": "silu",
+        "augment": 1.0,
+        "rate": 0.004,
+        "batch": 256,
+        "epochs": 30,
+        "warmup": 200,
+        "weight_decay": 0.05,
+    },
 }
 DIGITS: Settings = {
     "hidden": [16, 16],
@@ -54,9 +54,8 @@ def design(data: Dataset, preset: str | None = None, **choices: Any) -> Design:
     settings = dict(look_up("preset", preset, PRESETS) if preset else _suited_to(data))
     if "image" not in data.about:
         settings.pop("augment", None)
-    if choices.get("optimizer", settings.get("optimizer", "adam")) != settings.get(
-        "optimizer", "adam"
-    ):
+    usual = settings.get("optimizer", "adam")
+    if choices.get("optimizer", usual) != usual:
         settings = {k: v for k, v in settings.items() if k not in ("rate", "weight_decay")}
     if "epochs" in choices or "steps" in choices:
         settings = {k: v for k, v in settings.items() if k not in ("epochs", "steps")}

@@ -57,7 +57,8 @@ class Lesson:
 
     def learn(self, given: Tensors) -> Tensors:
         """Take the step that "@now" points to in the tables of rows, keys and rates."""
-        now, weights = given["@now"], {name: given[name] for name in self.trainable()}
+        now = given["@now"]
+        weights = {name: given[name] for name in self.trainable()}
         tape = active_tape.get() or Tape()
         with using(active_tape, tape), random_key(given["@keys"][now]):
             _, cost = self.forward(given, given["@rows"][now])

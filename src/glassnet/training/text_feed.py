@@ -1,5 +1,6 @@
 """The feed for language models: windows of a text, where each token's target is the next token."""
 
+import math
 import zlib
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from glassnet.training.feeds import SHUFFLING
 from glassnet.training.recipe import Recipe
 
 CHECKS = 10  # in a run; the stretch between two of them counts as an epoch
-QUICK_CHECK_TOKENS, LAST_CHECK_TOKENS = 12_000, 500_000
+QUICK_CHECK_TOKENS, LAST_CHECK_TOKENS = 12_000, 500_000  # at most
 
 
 class TextFeed:
@@ -31,18 +32,17 @@ class TextFeed:
                 f"The text has {len(ids):,} tokens, but at least {needed:,} are needed for a context of "
                 f"{context} with {share:.0%} kept for validation. Use more text or a smaller context."
             )
-        self.steps_per_epoch = min(1000, max(1, -(-recipe.steps // CHECKS)))
-        self._epoch, self._starts = -1, np.zeros(0, np.int32)
+        self.steps_per_epoch = min(1000, max(10, math.ceil(recipe.steps / CHECKS)))
+        self._epoch = -1
+        self._starts = np.zeros(0, np.int32)
 
     def rows(self, step: int, most: int) -> Array:
         epoch, done = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
             rng = np.random.default_rng([self.recipe.seed, SHUFFLING, epoch])
             shape = (self.steps_per_epoch, self.recipe.batch)
-            self._starts, self._epoch = (
-                rng.integers(self.split - self.context, size=shape, dtype=np.int32),
-                epoch,
-            )
+            self._starts = rng.integers(self.split - self.context, size=shape, dtype=np.int32)
+            self._epoch = epoch
         return self._starts[done : done + most]
 
     def fetch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,10 +50,14 @@ class TextFeed:
         return Tensor.of(self.ids)[places], Tensor.of(self.ids)[places + 1]
 
     def validation_rows(self, last: bool) -> Iterator[Array]:
-        """Back-to-back windows. Checks along the way take an even sample; the last takes them all."""
+        """An even sample of back-to-back windows, never so many that checking outweighs learning."""
+        batch = self.recipe.batch
+        if last:
+            most = min(LAST_CHECK_TOKENS // self.context, batch * (self.recipe.steps or 0))
+        else:
+            most = min(QUICK_CHECK_TOKENS // self.context, batch * self.steps_per_epoch // 2)
         starts = np.arange(self.split, len(self.ids) - self.context, self.context, dtype=np.int32)
-        most = max(1, (LAST_CHECK_TOKENS if last else QUICK_CHECK_TOKENS) // self.context)
-        starts, batch = starts[:: max(1, -(-len(starts) // most))], self.recipe.batch
+        starts = starts[:: math.ceil(len(starts) / max(1, most)) or 1]
         return (starts[first : first + batch] for first in range(0, len(starts), batch))
 
     def score(self, outputs: Array, rows: Array) -> float:

@@ -62,9 +62,6 @@ class Trainer:
             for key in recipe.rule.remembers(name, weights[name].shape)
         }
         self.position = Position(memory)
-        self._working = {
-            name: aligned_zeros(x.shape, x.dtype) for name, x in (weights | memory).items()
-        }
         self._slice_steps, self._stopping, self._built_for = 1, False, ""
 
     @property
@@ -118,7 +115,9 @@ class Trainer:
 
     def source(self) -> str:
         """The code that the engine generated for a step."""
-        return self._programs()[0].source(self._arguments(self.feed.rows(0, 1)))
+        return self._programs()[0].source(
+            self._working_copies() | self._tables(self.feed.rows(0, 1))
+        )
 
     def _programs(self) -> tuple[engines.Program, engines.Program]:
         """Built again if a callback has changed the model's make-up, such as its dropout."""
@@ -136,10 +135,16 @@ class Trainer:
         keys: Array = (scramble(seed, steps.astype(np.uint32)) << 7).astype(np.int32)
         return keys
 
-    def _arguments(self, rows: Array) -> dict[str, Array]:
-        """Working copies of the weights and memory, and tables that say what each step does."""
+    def _working_copies(self) -> dict[str, Array]:
+        """Of the weights and the optimizer's memory. They take the originals' place if all goes well."""
+        copies = {}
         for name, array in (self.model.parameters() | self.position.memory).items():
-            self._working[name][...] = array
+            copies[name] = aligned_zeros(array.shape, array.dtype)
+            copies[name][...] = array
+        return copies
+
+    def _tables(self, rows: Array) -> dict[str, Array]:
+        """What each step of a slice does."""
         steps = self.steps + np.arange(len(rows))
         rates = [self.recipe.rates(steps, self.total_steps), *self.recipe.rule.factors(steps + 1)]
         tables = {
@@ -152,12 +157,15 @@ class Trainer:
         for name, table in tables.items():
             tables[name] = np.zeros((room, *table.shape[1:]), table.dtype)
             tables[name][: len(rows)] = table
-        return self._working | tables | {"@now": np.zeros((), np.int32)}
+        return tables | {"@now": np.zeros((), np.int32)}
 
     def _take_slice(self, most: int) -> None:
         start = time.perf_counter()
-        rows = self.feed.rows(self.steps, self._programs()[0].agree(most))
-        arguments, learn, count = self._arguments(rows), self._programs()[0], len(rows)
+        learn = self._programs()[0]
+        rows = self.feed.rows(self.steps, learn.agree(most))
+        count = len(rows)
+        copies = self._working_copies()
+        arguments = copies | self._tables(rows)
         copying = time.perf_counter() - start
         learn.prepare(arguments)
         start = time.perf_counter()
@@ -165,7 +173,7 @@ class Trainer:
         learning = time.perf_counter() - start
 
         costs = arguments["@costs"][:count]
-        if not all(np.isfinite(array).all() for array in (costs, *self._working.values())):
+        if not all(np.isfinite(array).all() for array in (costs, *copies.values())):
             if count > 1:  # close in on the step that went wrong
                 self._slice_steps = count // 2
                 return
@@ -174,7 +182,6 @@ class Trainer:
                 f"finite. The model keeps its weights from before that step. Start again with a lower "
                 f"rate, such as {self.recipe.peak_rate / 10:g}, and check that the inputs are not huge."
             )
-        copies = {name: array.copy() for name, array in self._working.items()}
         memory = {name: copies.pop(name) for name in self.position.memory}
         position = Position(
             memory,
@@ -216,9 +223,11 @@ class Trainer:
         batches = list(self.feed.validation_rows(last=self.finished))
         if not batches:
             return {}
-        weights, check = self.model.parameters(), self._programs()[1]
+        weights = self.model.parameters()
+        check = self._programs()[1]
         results = [check(weights | {"@rows": rows}) for rows in batches]
-        costs, sizes = [result["cost"] for result in results], list(map(len, batches))
+        costs = [result["cost"] for result in results]
+        sizes = list(map(len, batches))
         found = {"cost": float(np.average(costs, weights=sizes))}
         if self.feed.score_name:
             outputs = np.concatenate([result["outputs"] for result in results])

@@ -1,1 +1,4 @@
-"""Tables: `reading` finds the cells, `values` finds the numbers, `encoding` makes network inputs."""
+"""Tables: `reading` finds the cells, `values` the numbers, and `learning` what the columns are.
+
+`encoding` then makes network inputs of them.
+"""

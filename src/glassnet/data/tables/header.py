@@ -13,7 +13,8 @@ class Start:
     """Judges the first rows by how they differ from the later ones, which must be data."""
 
     def __init__(self, rows: list[Row]) -> None:
-        self.rows, self.width = rows, Counter(map(len, rows[::-1])).most_common(1)[0][0]
+        self.rows = rows
+        self.width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
         body = [row for row in rows[len(rows) // 2 :] if len(row) == self.width] or [
             [""] * self.width
         ]
@@ -34,7 +35,8 @@ class Start:
 
     def find(self, name: str, header: bool | None) -> tuple[int | None, int]:
         """Which row is the header, if any, and which is the first of the data."""
-        rows, half = self.rows, max(1, sum(map(bool, self.columns)) / 2)
+        rows = self.rows
+        half = max(1, sum(map(bool, self.columns)) / 2)
         wide = next((i for i, row in enumerate(rows) if sum(map(bool, row)) > half), 0)
         first = (
             next((i for i, row in enumerate(rows) if self.is_data(row)), wide)
@@ -47,9 +49,8 @@ class Start:
 
         top = max(range(first), key=likeness, default=-1)
         if top >= wide and header is not False:
-            below = range(
-                top + 1, first
-            )  # a row of units is skipped, but not a row with gaps or slips
+            # A row of units is skipped, but not a row with gaps or slips.
+            below = range(top + 1, first)
             cells = {i: "".join(self.in_numeric_columns(rows[i])) for i in below}
             return top, next(
                 (i for i in below if not cells[i] or re.search(r"(?<![^\W\d])\d", cells[i])), first
@@ -60,7 +61,9 @@ class Start:
 
     def looks_like_names(self, first: int, name: str) -> bool:
         """For a row that could pass as data: names may be numbers, and a table may be all text."""
-        top, rest, columns = self.rows[first], self.rows[first + 1 :], self.columns
+        top = self.rows[first]
+        rest = self.rows[first + 1 :]
+        columns = self.columns
         texts = [
             i for i in range(min(self.width, len(top))) if i not in self.numeric and columns[i]
         ]

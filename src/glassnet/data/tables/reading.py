@@ -22,8 +22,10 @@ from glassnet.data.text import read_text
 from glassnet.errors import GlassnetError, look_up
 
 SEPARATORS = ["\t", ";", "|", ",", " "]
+SINGLE_COLUMN = "\x1f"  # a separator that never occurs
 SAMPLE_LINES = 120
-MAX_COLUMNS, MAX_UNPACKED_BYTES = 20_000, 10**9
+MAX_COLUMNS = 20_000
+MAX_UNPACKED_BYTES = 10**9
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|average|mean", re.IGNORECASE)
 
 
@@ -34,9 +36,7 @@ class Table:
     decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
     target: str | None = None  # if it was given apart from the inputs
-    as_typed: Callable[[], Any] | None = (
-        None  # gives the same frame with cells as they are in the file
-    )
+    as_typed: Callable[[], Any] | None = None  # gives the frame with cells as the file has them
 
 
 def read_table(path: Path, header: bool | None = None, decimal: str | None = None) -> Table:
@@ -61,12 +61,10 @@ def _first_sheet(path: Path) -> tuple[str, list[str]]:
                 for name in book.sheet_names
             )
             name, sheet = next((name, sheet) for name, sheet in sheets if min(sheet.shape) > 1)
-            notes = [
-                f"Read the sheet {name!r}, the first of {len(book.sheet_names)} that holds a table."
-            ]
-            return sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n"), notes * (
-                len(book.sheet_names) > 1
-            )
+            text = sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+            count = len(book.sheet_names)
+            note = f"Read the sheet {name!r}, the first of {count} that holds a table."
+            return text, [note] if count > 1 else []
     except Exception as error:  # the reader raises many kinds
         raise GlassnetError(
             f"Cannot read {path} as a spreadsheet: {str(error) or 'no sheet holds a table'}."
@@ -77,10 +75,13 @@ def _rows(lines: list[str], separator: str) -> list[tuple[int, Row]]:
     """Each row that is not empty, with the number of lines before it."""
     if separator == " ":
         lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
-    reader, rows, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    start = 0
     try:
         for row in reader:
-            rows += [(start, [cell.strip() for cell in row])] * any(map(str.strip, row))
+            if any(map(str.strip, row)):
+                rows.append((start, [cell.strip() for cell in row]))
             start = reader.line_num
     except csv.Error:
         return []
@@ -99,6 +100,32 @@ def _fit(rows: list[tuple[int, Row]]) -> tuple[bool, float, bool]:
     )
 
 
+def _separator(lines: list[str]) -> str:
+    fits = {separator: _fit(_rows(lines, separator)) for separator in SEPARATORS}
+
+    def merit(separator: str) -> tuple[bool, float, bool]:
+        """Spaces occur inside names and dates too; tabs and semicolons hardly ever do."""
+        regular, numbers, very_regular = fits[separator]
+        return regular, numbers + {" ": -0.45, "\t": 0.6, ";": 0.6}.get(separator, 0), very_regular
+
+    best = max(fits, key=merit)
+    return best if fits[best][0] else SINGLE_COLUMN
+
+
+def _decimal_mark(rows: list[Row], separator: str, name: str) -> str | None:
+    """The one that the numbers show, if any. A table that looks European must show one."""
+    cells = [cell for row in rows for cell in row[:100]]
+    marks = Counter(map(decimal_mark_of, cells))
+    if marks["."] or marks[","]:
+        return max(".,", key=marks.__getitem__)
+    grouped = [cell for cell in cells if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell)]
+    if grouped and (separator == ";" or (separator == "\t" and all(x[-1] == "0" for x in grouped))):
+        raise GlassnetError(
+            f"In {name}, the point in {grouped[0]!r} could mark decimals or thousands. Say which the decimal mark is with `decimal`: point or comma."
+        )
+    return None
+
+
 def parse_table(
     text: str,
     name: str,
@@ -113,17 +140,9 @@ def parse_table(
         raise GlassnetError(
             f"{name} has a line too long for a table; the limit is {MAX_COLUMNS:,} columns."
         )
-    splits = {separator: _rows(lines, separator) for separator in SEPARATORS}
-    fits = {separator: _fit(rows) for separator, rows in splits.items()}
-    # Spaces occur inside names and dates too, so they separate only if nothing else does as well.
-    separator = max(
-        fits,
-        key=lambda s: (fits[s][0], fits[s][1] - 0.45 * (s == " ") + 0.6 * (s in "\t;"), fits[s][2]),
-    )
-    if not fits[separator][0]:
-        separator = "\x1f"  # a single column
-        splits[separator] = _rows(lines, separator)
-    starts, rows = [start for start, _ in splits[separator]], [row for _, row in splits[separator]]
+    separator = _separator(lines)
+    numbered = _rows(lines, separator)
+    rows = [row for _, row in numbered]
     top, first = Start(rows).find(name, header) if rows else (None, 0)
     if first >= len(rows):
         raise GlassnetError(f"{name} has no rows of data.")
@@ -131,24 +150,13 @@ def parse_table(
     if width > MAX_COLUMNS:
         raise GlassnetError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
-    marks = Counter(decimal_mark_of(cell) for row in rows[first:] for cell in row[:100])
-    seen = max(".,", key=marks.__getitem__) if marks["."] + marks[","] else None
-    mark = look_up("decimal mark", decimal, {"point": ".", "comma": ","}) if decimal else seen
-    grouped = [
-        x for row in rows[first:] for x in row[:100] if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", x)
-    ]
-    if (
-        grouped
-        and not mark
-        and (separator == ";" or (separator == "\t" and all(x[-1] == "0" for x in grouped)))
-    ):
-        raise GlassnetError(
-            f"In {name}, the point in {grouped[0]!r} could mark decimals or thousands. Say which the decimal mark is with `decimal`: point or comma."
-        )
-    body = data[sum(len(line.encode()) for line in lines[: starts[first]]) :]
-    body = re.sub(
-        rb'\n(?:[ \t%s]|"")*(?=\n|\Z)' % re.escape(separator.encode()), b"", body
-    )  # empty rows
+    if decimal:
+        mark: str | None = look_up("decimal mark", decimal, {"point": ".", "comma": ","})
+    else:
+        mark = _decimal_mark(rows[first:], separator, name)
+    body = data[sum(len(line.encode()) for line in lines[: numbered[first][0]]) :]
+    empty_row = rb'\n(?:[ \t%s]|"")*(?=\n|\Z)' % re.escape(separator.encode())
+    body = re.sub(empty_row, b"", body)
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
@@ -178,7 +186,9 @@ def parse_table(
     ):
         names = ["", *names]  # R gives the column of row names no title
     skipped = first - (top is not None)
-    notes = [f"Skipped {skipped} line{'s' * (skipped > 1)} above the data."] * bool(skipped)
+    notes = (
+        [f"Skipped {skipped} line{'s' if skipped > 1 else ''} above the data."] if skipped else []
+    )
     frame = _without_extras(frame, names, notes)
     if len(frame) < body.count(b"\n"):
         _check_quotes(frame, separator, usual, name)
@@ -241,9 +251,8 @@ def _check_quotes(frame: Any, separator: str, width: int, name: str) -> None:
 
 
 def _named(frame: Any, names: Row) -> Any:
-    titles = [" ".join(title.replace("\u200b", "").split()) for title in names] + [""] * len(
-        frame.columns
-    )
+    titles = [" ".join(title.replace("\u200b", "").split()) for title in names]
+    titles += [""] * len(frame.columns)
     kept = [i for i in frame.columns if titles[i] or frame[i].notna().any()]
     unique: list[str] = []
     for place, i in enumerate(kept, 1):

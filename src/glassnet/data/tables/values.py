@@ -10,19 +10,7 @@ import pandas as pd
 from glassnet.errors import GlassnetError
 
 MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "n.a", "n.a.", "\\n"}
-MISSING_NUMBER = MISSING | {
-    "none",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "missing",
-    "unknown",
-    "#div/0!",
-    "#value!",
-    "#num!",
-}
+MISSING_NUMBER = MISSING | set("none - -- – — . missing unknown #div/0! #value! #num!".split())
 NUMBER = re.compile(r"[-+]?((\d{1,3}([.,]\d{2,3})*[.,]\d{3}|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _DECORATION = re.compile(r"[$€£¥₹%'’\u200b\ufeff]|(?<=\d)\s(?=\d{3}(?!\d))")
 SHARE_OF_NUMBERS = 0.9  # above this, a cell that is no number is a slip and not a category
@@ -61,7 +49,7 @@ def _to_number(cell: str, decimal: str) -> float:
     ):
         return np.nan
     try:
-        return float(whole.replace(group, "") + "." * bool(mark) + fraction)
+        return float(whole.replace(group, "") + ("." if mark else "") + fraction)
     except ValueError:
         return np.nan
 

@@ -49,7 +49,7 @@ def _fusable(node: Node) -> bool:
     return (
         (name in ELEMENTWISE or name in REDUCTIONS)
         and node.dtype.char in COMPUTED_TYPES
-        and all(can_load(value.dtype) for value in (node, *node.inputs))
+        and all(can_load(value.dtype) and 0 not in value.shape for value in (node, *node.inputs))
         and not (name == "erf" and node.dtype.itemsize == 8)
     )
 

@@ -86,7 +86,8 @@ class _Writer:
     ) -> None:
         reads = len(operands) - len(stored)
         self.depth, self.operands = depth, operands
-        self.steps, self.outputs = dict(enumerate(steps, reads)), dict(enumerate(stored, reads))
+        self.steps = dict(enumerate(steps, reads))
+        self.outputs = dict(enumerate(stored, reads))
         self.changes = [operand.changes for operand in operands[:reads]]
         self.ready = [0] * reads  # how many sweeps must be over before a value can be had
         for step in steps:
@@ -97,7 +98,8 @@ class _Writer:
         self.parked: dict[int, int] = {}  # a slow value, and the output that holds it for now
 
     def kernel(self) -> str:
-        depth, axes = self.depth, range(self.depth + 1)
+        depth = self.depth
+        axes = range(self.depth + 1)
         names = [f"n{axis}" for axis in axes]
         names += [
             f"x{i}{tail}"
@@ -147,9 +149,8 @@ class _Writer:
         body = ["count = stop - j", *map(self.define, fresh)]
         body += [f"v{v} = fold_{s.name}(v{v}, v{s.inputs[0]}, count)" for v, s in folds.items()]
         body += [self.write(i, v) for i, v in (puts | self.park(fresh, now)).items()]
-        if (
-            self.depth and self.reductions and now == max(1, max(self.ready) - 1)
-        ):  # fetch the next row
+        if self.depth and self.reductions and now == max(1, max(self.ready) - 1):
+            # Start fetching the next row.
             large = [i for i, x in enumerate(self.operands) if self.is_swept(i) and x.itemsize > 2]
             body += [f"prefetch({self.place(i)} + x{i}_{self.depth - 1})" for i in large]
         return [
@@ -190,13 +191,14 @@ class _Writer:
     def define(self, value: int) -> str:
         if value in self.steps and value not in self.parked:
             step = self.steps[value]
-            inputs = [step.dtype] * (step.name == "cast") + [f"v{i}" for i in step.inputs]
+            inputs = ([step.dtype] if step.name == "cast" else []) + [f"v{i}" for i in step.inputs]
             if step.name == "fetch":  # it needs addresses: the fault flag's and the table's
                 count = "count" if self.changes[value] == EACH_COLUMN else "1"
                 inputs = [step.dtype, "x0", f"x{step.inputs[0]}", *inputs[1:], count]
             return f"v{value} = {step.name}({', '.join(inputs)})"
         index = self.parked.get(value, value)
-        operand, place = self.operands[index], self.place(index)
+        operand = self.operands[index]
+        place = self.place(index)
         if not self.is_swept(index):
             return f"v{value} = repeat({operand.dtype}, {place})"
         if operand.packed:

@@ -54,7 +54,8 @@ class Lowered:
             for name, view in [(name, self._view(node)) for name, node in graph.results.items()]
         }
         for name in [name for name in self.results if name in graph.arguments]:
-            result, argument = self.results.pop(name), self._view(graph.arguments[name])
+            result = self.results.pop(name)
+            argument = self._view(graph.arguments[name])
             if (result.shape, result.dtype) != (argument.shape, argument.dtype):
                 raise TypeError(f"The result {name!r} differs in shape or type from its argument.")
             self._copy(result, argument)
@@ -140,12 +141,15 @@ class Lowered:
 
     def _move_rows(self, node: Node, table: View, ids: View, rows: View | None = None) -> View:
         axis = node.options["axis"]
-        groups, width = math.prod(table.shape[:axis]), math.prod(table.shape[axis + 1 :])
+        groups = math.prod(table.shape[:axis])
+        width = math.prod(table.shape[axis + 1 :])
         count = ids.shape[0] if len(ids.shape) == 1 else math.prod(ids.shape)
         if rows is None:
-            action, result = "gather", (rows := View.fresh(node.shape, node.dtype))
+            action = "gather"
+            result = rows = View.fresh(node.shape, node.dtype)
         else:
-            action, result = "add" if node.options["add"] else "put", (table := self._copy(table))
+            action = "add" if node.options["add"] else "put"
+            result = table = self._copy(table)
         table = self._reshape(table, (groups, table.shape[axis], width), packed=True)
         rows = self._reshape(rows, (groups, count, width), packed=True)
         ids = self._reshape(ids, (count,))

@@ -28,7 +28,8 @@ def drop_copies(calls: list[Call], results: list[View]) -> list[Call]:
         if not source.passing or not whole:
             continue
         if target.passing and last[source] == index:
-            target.merged_into, last[source] = source, last[target]
+            target.merged_into = source
+            last[source] = last[target]
             dropped.add(call)
         elif target.argument and last_read.get(target, -1) <= made[source]:
             # A result can be made right in its argument if nothing needs the old value later.
@@ -55,7 +56,8 @@ def place(calls: list[Call], results: list[View]) -> tuple[dict[Buffer, int], in
             if buffer not in offsets and free[size]:
                 offsets[buffer] = free[size].pop()
             elif buffer not in offsets:
-                offsets[buffer], end = end, end + size
+                offsets[buffer] = end
+                end += size
         for buffer, size in zip(passing, sizes, strict=True):
             if last[buffer] == index:
                 free[size].append(offsets[buffer])

@@ -150,10 +150,13 @@ def log(builder: Any, x: Lanes) -> Lanes:
 
 @word
 def erf(builder: Any, x: Lanes) -> Lanes:
-    """Abramowitz and Stegun's formula 7.1.26, within 1.5e-7: enough for float32 only."""
-    t = x.like(1) / x.call("fabs").call("fmuladd", x.like(0.3275911), x.like(1))
+    """Abramowitz and Stegun's formula 7.1.26, and Taylor's series near 0: enough for float32 only."""
+    size = x.call("fabs")
+    t = x.like(1) / size.call("fmuladd", x.like(0.3275911), x.like(1))
     series = t * _polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
-    return (-series).call("fmuladd", exp(builder, -x * x), x.like(1)).call("copysign", x)
+    far = (-series).call("fmuladd", exp(builder, -x * x), x.like(1)).call("copysign", x)
+    near = x * _polynomial(x * x, [2 / math.sqrt(math.pi) / n for n in (1, -3, 10, -42)])
+    return (size < 0.25).choose(near, far)
 
 
 def _wave(builder: Any, x: Lanes, first_power: int) -> Lanes:
@@ -244,7 +247,8 @@ def turn(
     columns: Any,
 ) -> None:
     """Copy one square block, widened and transposed. Missing rows repeat the last one."""
-    size, last = kind.lanes, builder.sub(rows, INT64(1))
+    size = kind.lanes
+    last = builder.sub(rows, INT64(1))
     starts = [builder.mul(least(builder, INT64(i), last), source_stride) for i in range(size)]
     block = [
         load_cached(builder, source_kind, builder.add(source, start), columns) for start in starts

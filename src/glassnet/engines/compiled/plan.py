@@ -36,7 +36,8 @@ class Plan:
         address_slots, length_slots = defaultdict(list), defaultdict(list)
         for call in self.calls:
             starts[call] = len(table)
-            table += [cache.kernel_address(call.source), call.parts] if call.source else []
+            if call.source:
+                table += [cache.kernel_address(call.source), call.parts]
             for value in call.arguments:
                 if isinstance(value, View):
                     address_slots[value.buffer.home.argument].append(len(table))

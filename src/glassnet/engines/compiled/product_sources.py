@@ -168,12 +168,8 @@ for j in range(0, least(count, {width}), {lanes}):
 runs, run_bytes, run_gap = {width}, steps * {b_size}, b_column""" + SHARE_RUNS
     },
 }  # fmt: skip
-HOLES = {
-    "BEFORE_BLOCK": 2,
-    "BEFORE_PANEL": 4,
-    "BEFORE_TILE": 5,
-    "EACH_STEP": 6,
-}  # and their indents
+# The places in TILE that a reading fills, and how far each is indented.
+HOLES = {"BEFORE_BLOCK": 2, "BEFORE_PANEL": 4, "BEFORE_TILE": 5, "EACH_STEP": 6}
 
 
 def panel_bytes(vectors: int, dtype: DType) -> int:
@@ -190,7 +186,9 @@ def product_source(reading: str, height: int, vectors: int, dtype: DType, b_dtyp
         template = template.replace(
             hole + "\n", indent(filling, "    " * depth) + "\n" if filling else ""
         )
-    kind, b_kind, width = type_name(dtype), type_name(b_dtype), vectors * LANES
+    kind = type_name(dtype)
+    b_kind = type_name(b_dtype)
+    width = vectors * LANES
     words: dict[str, Any] = {
         "kind": kind,
         "wide": f"{kind}_x{vectors}",

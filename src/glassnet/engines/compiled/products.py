@@ -25,15 +25,20 @@ def product_calls(a: View, b: View, c: View, from_memory: bool) -> list[Call]:
     `from_memory` says that the plan reads too much for B to stay in a cache between runs.
     """
     reads, batch = [a, b], c.shape[:-2]
-    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    rows, depth = a.shape[-2:]
+    columns = b.shape[-1]
     a, b = (x.stretched((*batch, *x.shape[-2:])) for x in (a, b))
     counts, (a_batch, b_batch, c_batch) = merge_axes(batch, [x.strides[:-2] for x in (a, b, c)])
     a_row, c_row = a.strides[-2], c.strides[-2]
     if rows == 1 and counts and b_batch[-1] == 0:  # single rows that meet the same B are one matrix
-        rows, a_row, c_row, _ = counts.pop(), a_batch.pop(), c_batch.pop(), b_batch.pop()
+        rows = counts.pop()
+        a_row = a_batch.pop()
+        c_row = c_batch.pop()
+        b_batch.pop()
     if len(counts) > BATCH_AXES:
         return []
-    matrices, pad = math.prod(counts), [0] * (BATCH_AXES - len(counts))
+    matrices = math.prod(counts)
+    pad = [0] * (BATCH_AXES - len(counts))
 
     b_bytes = depth * columns * b.dtype.itemsize
     few = rows <= 4 or (depth >= 256 and min(rows, columns) <= 32)
@@ -41,13 +46,13 @@ def product_calls(a: View, b: View, c: View, from_memory: bool) -> list[Call]:
     along_depth = a.is_packed_along(-1) and b.is_packed_along(-2)
     stream = from_memory and rows == matrices == 1 and min(depth, columns) >= 128
     if stream and (along_depth or (b.is_packed_along(-1) and depth % 2 == 0)):
-        reading, height, vectors = (
-            "two columns" if along_depth else "two rows",
-            2,
-            4 if AVX512 else 2,
-        )
+        reading = "two columns" if along_depth else "two rows"
+        height = 2
+        vectors = 4 if AVX512 else 2
     elif few and along_depth:
-        reading, height, vectors = "dot", 1 if rows == 1 else DOT_ROWS, 4
+        reading = "dot"
+        height = 1 if rows == 1 else DOT_ROWS
+        vectors = 4
     elif not b.is_packed_along(-1):
         reading = "turned"
     elif from_memory and rows <= 32 and b_bytes > 2**15:
@@ -79,7 +84,8 @@ def product_calls(a: View, b: View, c: View, from_memory: bool) -> list[Call]:
     panels = View.fresh((packs * parts * panel_bytes(vectors, c.dtype),), np.dtype(np.uint8))
     if reading == "two rows":
         parts = min(parts, depth // 2)
-        panels, c_row = View.fresh((parts, columns), c.dtype), columns * c.dtype.itemsize
+        panels = View.fresh((parts, columns), c.dtype)
+        c_row = columns * c.dtype.itemsize
     arguments = [
         *(rows, columns, depth, sharing, *[1] * len(pad), *counts),
         *(a, *pad, *a_batch, a_row, a.strides[-1]),

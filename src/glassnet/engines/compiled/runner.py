@@ -98,7 +98,8 @@ class Segment:
     """Calls that follow one another with no Python in between."""
 
     def __init__(self, rows: Array, threads: int) -> None:
-        self._rows, self._threads = np.append(rows, 0), threads
+        self._rows = np.append(rows, 0)
+        self._threads = threads
         self._unwatched = _mailboxes()
         self._lead = _function(LEAD)
         if threads > 1:

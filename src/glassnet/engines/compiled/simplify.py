@@ -20,6 +20,8 @@ from glassnet.engines.compiled.machine import THREADS
 first_of = Primitive("first_of", lambda table: table[0], shape=lambda table: ())
 fetch = Primitive("fetch", NotImplemented)
 
+PIECE = 4096  # numbers of a very long row that are summed apart
+
 
 def simplify(graph: Graph) -> Graph:
     graph = _rewritten(graph, _Rewriter())
@@ -72,13 +74,15 @@ class _Rewriter:
         """Add a step, unless the very same one is already there."""
         key = (primitive, inputs, repr(options))
         if key not in self.known:
-            shape, dtype = primitive.shape(*inputs, **options), primitive.dtype(*inputs, **options)
+            shape = primitive.shape(*inputs, **options)
+            dtype = primitive.dtype(*inputs, **options)
             self.known[key] = Node(shape, dtype, None, primitive, inputs, options)
             self.nodes.append(self.known[key])
         return self.known[key]
 
     def rewrite(self, node: Node, inputs: list[Node], shared: bool) -> Node:
-        primitive, x = node.primitive, inputs[0]
+        primitive = node.primitive
+        x = inputs[0]
         assert primitive
         if primitive in (arithmetic.identity, arithmetic.stop_gradient):
             return x
@@ -96,9 +100,8 @@ class _Rewriter:
             return x
         if primitive is layout.gather and len(x.shape) == 1 and x.shape[0] and inputs[1].shape:
             return self.look_up(x, inputs[1]) or self.step(primitive, *inputs, **node.options)
-        if (
-            primitive.name in ELEMENTWISE and primitive is not fetch
-        ):  # these broadcast anyway, so stretch after them
+        if primitive.name in ELEMENTWISE and primitive is not fetch:
+            # These broadcast anyway, so stretch after them.
             small = [y.inputs[0] if y.primitive is layout.stretch else y for y in inputs]
             return self.stretch(self.elementwise(primitive, small, node.options), node.shape)
         return self.step(primitive, *inputs, **node.options)
@@ -122,6 +125,7 @@ class _Rewriter:
         if (
             table.dtype not in ("float32", "int32")
             or ids.dtype != "int32"
+            or 0 in ids.shape
             or type(table.shape[0]) is not int
         ):
             return None
@@ -163,9 +167,12 @@ class _Rewriter:
 
     def reduce(self, primitive: Primitive, x: Node, axis: int, axes: tuple[int, ...]) -> Node:
         """Reduce one axis, and those of `axes` just before it, by steps that have a kernel."""
-        shape, last = x.shape, len(x.shape) - 1
+        shape = x.shape
+        last = len(x.shape) - 1
         if shape[axis] == 1:
             return x
+        if axis == last and primitive is arithmetic.total and _is_very_long(shape[axis]):
+            return self.total_in_pieces(x)
         if axis == last:
             return self.step(primitive, x, axes=(last,))
         start = axis
@@ -182,6 +189,26 @@ class _Rewriter:
             x = self.transpose(x, _last_two_swapped(start + 2))
             x = self.step(primitive, x, axes=(start + 1,))
         return self.reshape(x, (*before, *[1] * (axis + 1 - start), *after))
+
+    def total_in_pieces(self, x: Node) -> Node:
+        """A running sum that has grown large loses the small numbers that are added to it."""
+        *rows, length = x.shape
+        pieces, before = length // PIECE, [slice(None)] * len(rows)
+        whole = self.step(layout.take_slice, x, slices=(*before, slice(pieces * PIECE)))
+        sums = self.step(
+            arithmetic.total, self.reshape(whole, (*rows, pieces, PIECE)), axes=(len(rows) + 1,)
+        )
+        total = self.reduce(arithmetic.total, self.reshape(sums, (*rows, pieces)), len(rows), ())
+        if length % PIECE:
+            rest = self.step(layout.take_slice, x, slices=(*before, slice(pieces * PIECE, None)))
+            total = self.step(
+                arithmetic.add, total, self.reduce(arithmetic.total, rest, len(rows), ())
+            )
+        return total
+
+
+def _is_very_long(length: int) -> bool:
+    return type(length) is int and length > 64 * PIECE
 
 
 def _sums_over_batch(node: Node) -> bool:
@@ -217,7 +244,8 @@ class _Sharer(_Rewriter):
         else:
             a = self.step(layout.take_slice, a, slices=(slice(None), slice(b.shape[0] // THREADS)))
         b = self.reshape(b, (THREADS, b.shape[0] // THREADS, b.shape[1]))
-        sums, everything = self.step(arithmetic.matmul, a, b), (slice(None), slice(None))
+        sums = self.step(arithmetic.matmul, a, b)
+        everything = (slice(None), slice(None))
         parts = [
             self.step(layout.take_slice, sums, slices=(slice(i, i + 1), *everything))
             for i in range(THREADS)

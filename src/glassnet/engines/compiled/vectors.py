@@ -271,7 +271,8 @@ def _spaced(builder: Any, address: Any, stride: Any, vector: Any) -> Any:
 
 @word
 def load_spaced(builder: Any, kind: Vector, address: Any, count: Any, stride: Any) -> Lanes:
-    vector, mask = _in_memory(kind).llvm, first_lanes(builder, count, kind.lanes).value
+    vector = _in_memory(kind).llvm
+    mask = first_lanes(builder, count, kind.lanes).value
     pointers = _spaced(builder, address, stride, vector)
     return _from_memory(
         builder, _masked(builder, "gather", vector, pointers, mask, vector(None)), kind
@@ -284,7 +285,8 @@ def fetch(
 ) -> Lanes:
     """table[ids], for 4-byte numbers. An id out of range reads nothing, and sets the fault flag."""
     ids = (ids < 0).choose(ids + size, ids)
-    asked, valid = first_lanes(builder, count, ids.count), (ids > -1) & (ids < size)
+    asked = first_lanes(builder, count, ids.count)
+    valid = (ids > -1) & (ids < size)
     wrong = builder.bitcast((asked & (valid ^ 1)).value, ir.IntType(ids.count))
     with builder.if_then(builder.icmp_unsigned("!=", wrong, wrong.type(0)), likely=False):
         builder.store(INT64(1), builder.inttoptr(fault, INT64.as_pointer()))
@@ -298,7 +300,8 @@ def fetch(
 
 @word
 def store_spaced(builder: Any, address: Any, x: Lanes, count: Any, stride: Any) -> None:
-    value, mask = _to_memory(x), first_lanes(builder, count, x.count).value
+    value = _to_memory(x)
+    mask = first_lanes(builder, count, x.count).value
     pointers = _spaced(builder, address, stride, value.type)
     _masked(builder, "scatter", ir.VoidType(), pointers, value, mask)
 

@@ -125,7 +125,8 @@ def merge_axes(shape: Shape, strides: list[tuple[int, ...]]) -> tuple[list[int],
             continue
         fixed = lengths and not isinstance(length, Extent) and not isinstance(lengths[-1], Extent)
         if fixed and columns[-1] == [stride * length for stride in column]:
-            lengths[-1], columns[-1] = lengths[-1] * length, column
+            lengths[-1] = lengths[-1] * length
+            columns[-1] = column
         else:
             lengths.append(length)
             columns.append(column)

@@ -73,12 +73,13 @@ def _softmax_lines(symbol: str, scores: Array, letter: str, shares: Array) -> li
     """Exponentiate, sum, normalise. Scores are shifted only if their exponentials would be unwieldy."""
     shift = float(scores.max()) if abs(scores.max()) > 12 else 0
     less = f" − {term(shift)}" if shift else ""
-    powers, each = np.exp(scores - shift), list(map(sub, range(len(scores))))
+    powers = np.exp(scores - shift)
+    each = list(map(sub, range(len(scores))))
     return [
         *(
             Line(
                 f"e{i}",
-                f"exp({symbol}{i}{' − largest' * bool(shift)})",
+                f"exp({symbol}{i}{' − largest' if shift else ''})",
                 f"exp({short(s)}{less})",
                 float(e),
             )
@@ -109,7 +110,9 @@ def work_attention(
     >>> work_attention().weights.round(1).tolist()
     [0.6, 0.3, 0.1]
     """
-    q, k, v = given("query", query, 2), given("keys", keys, 2), given("values", values, 2)
+    q = given("query", query, 2)
+    k = given("keys", keys, 2)
+    v = given("values", values, 2)
     words = words or (
         ["flooded", "was", "the"]
         if keys is COURSE_KEYS
@@ -119,7 +122,9 @@ def work_attention(
     require_equal("keys", len(k), "values", len(v))
     require_equal("keys", len(k), "words", len(words))
     seen = trace(lambda x: attend(x, Tensor.of(k), Tensor.of(v), scaled=scaled), Tensor.of(q))
-    scores, weights, output = seen["scores"][0], seen["pattern"][0], seen["output"][0]
+    scores = seen["scores"][0]
+    weights = seen["pattern"][0]
+    output = seen["output"][0]
     form = f"({{}}) / √{k.shape[1]}" if scaled else "{}"
     steps = [
         [
@@ -143,17 +148,17 @@ def work_attention(
         ],
     ]
     return WorkedAttention(
-        list(words),
-        q,
-        k,
-        v,
-        scaled,
-        scores,
-        weights,
-        output,
-        seen["pattern"],
-        seen["output"],
-        steps,
+        words=list(words),
+        queries=q,
+        keys=k,
+        values=v,
+        scaled=scaled,
+        scores=scores,
+        weights=weights,
+        output=output,
+        pattern=seen["pattern"],
+        outputs=seen["output"],
+        steps=steps,
     )
 
 
@@ -164,7 +169,8 @@ def work_temperature(
     seed: int = 0,
 ) -> WorkedTemperature:
     """Scores by word become probabilities at each temperature, and then words are drawn."""
-    words, s = list(map(str, scores)), given("scores", list(scores.values()), 1)
+    words = list(map(str, scores))
+    s = given("scores", list(scores.values()), 1)
     require_whole("The number of draws", draws, 0, 10**7)
     require_whole("The seed", seed, least=0)
     temperatures = np.ravel(temperature).tolist()
@@ -174,7 +180,8 @@ def work_temperature(
         raise GlassnetError("Give from 1 to 20 temperatures, as numbers.")
     results = []
     for t in temperatures:
-        shares, lines = Sampler(t).probabilities(s), []
+        shares = Sampler(t).probabilities(s)
+        lines = []
         if 1e-100 < t < math.inf:
             lines = [
                 Line(
@@ -194,5 +201,9 @@ def work_temperature(
         )
     limits = [dict(zip(words, with_temperature(s, t).tolist(), strict=True)) for t in (0, math.inf)]
     return WorkedTemperature(
-        dict(zip(words, s.tolist(), strict=True)), results[0].probabilities, results, limits, draws
+        scores=dict(zip(words, s.tolist(), strict=True)),
+        probabilities=results[0].probabilities,
+        temperatures=results,
+        limits=limits,
+        draws=draws,
     )

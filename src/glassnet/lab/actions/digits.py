@@ -11,6 +11,7 @@ from pydantic import Field
 from glassnet.api import storing
 from glassnet.api.predicting import read_inputs
 from glassnet.api.training import start as start_training
+from glassnet.errors import look_up
 from glassnet.explanations.decision import follow
 from glassnet.explanations.evaluation import evaluate_classes, outputs_for
 from glassnet.explanations.experiment import Comparison, Experiment
@@ -94,9 +95,9 @@ def download(visitor: Who) -> bytes:
 
 @action("remedy/start")
 def start_remedy(visitor: Who, remedy: Name) -> Any:
-    visitor.work["remedy"] = Experiment(visitor.lab.mnist, None, {}, 5, None).steps(
-        ["4", "9"], [remedy]
-    )
+    experiment = Experiment(visitor.lab.mnist, None, {}, 5, None)
+    look_up("remedy", remedy, experiment.remedies([4, 9]))
+    visitor.work["remedy"] = experiment.steps(["4", "9"], [remedy])
     return {}
 
 

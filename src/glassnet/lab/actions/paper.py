@@ -9,7 +9,7 @@ from glassnet.core.trace import trace
 from glassnet.errors import GlassnetError
 from glassnet.exercises.generators import problem
 from glassnet.exercises.problem import SLIPS, Part, Pick, read_choice, read_number
-from glassnet.explanations.worked.networks import work_neuron
+from glassnet.explanations.worked.neuron import work_neuron
 from glassnet.lab.actions.action import Index, Name, Number, Rate, Who, action, laid_out
 from glassnet.nn.activations import find_activation
 from glassnet.render.blocks import Table, Working
@@ -51,7 +51,7 @@ def pose(visitor: Who, kind: Name, seed: Index) -> Any:
     posed = problem(kind, seed)
     return {
         "title": posed.title,
-        "statement": posed.statement + [ROUNDING] * isinstance(posed.parts[0], Part),
+        "statement": posed.statement + ([ROUNDING] if isinstance(posed.parts[0], Part) else []),
         "parts": [
             {"name": part.name, "options": getattr(part, "options", None)} for part in posed.parts
         ],
@@ -68,14 +68,15 @@ def check(
     answers: Annotated[dict[Name, Name], Field(max_length=30)],
 ) -> Any:
     """Feedback never gives an answer away: that is what the solution is for."""
-    posed, results, readable = problem(kind, seed), {}, {}
+    posed = problem(kind, seed)
+    results = {}
+    readable = {}
     for part in [part for part in posed.parts if answers.get(part.name, "").strip()]:
         try:
-            _ = (
+            if isinstance(part, Pick):
                 read_choice(answers[part.name], part.options)
-                if isinstance(part, Pick)
-                else read_number(answers[part.name])
-            )
+            else:
+                read_number(answers[part.name])
             readable[part.name] = answers[part.name]
         except GlassnetError as error:
             results[part.name] = {"outcome": "wrong", "points": 0, "feedback": str(error)}

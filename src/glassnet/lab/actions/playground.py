@@ -43,11 +43,9 @@ class Playground:
             part.take(np.random.default_rng(0).permutation(len(part))[:MAX_POINTS])
             for part in (data.train, data.test)
         )
-        self.data, self.rate, outputs = (
-            data,
-            rate,
-            len(data.classes) if len(data.classes) > 2 else 1,
-        )
+        self.data = data
+        self.rate = rate
+        outputs = len(data.classes) if len(data.classes) > 2 else 1
         self.net = Network(
             [2, *hidden, outputs],
             activation,
@@ -64,7 +62,8 @@ class Playground:
         }
         self.run = trainer(self.net, self.train[:], engine="numpy", steps=10**9, **settings)
         low, high = self.train.inputs.min(0), self.train.inputs.max(0)
-        self.low, self.high = low - 0.12 * (high - low) - 1e-6, high + 0.12 * (high - low) + 1e-6
+        self.low = low - 0.12 * (high - low) - 1e-6
+        self.high = high + 0.12 * (high - low) + 1e-6
         self.frames: deque[Any] = deque(maxlen=FRAMES_KEPT)
         self.shown = -1
         self.keep()
@@ -89,16 +88,12 @@ class Playground:
         return np.stack(np.meshgrid(x, y[::-1]), axis=-1)
 
     def frame(self) -> dict[str, Any]:
-        seen, answers = (
-            trace(self.net, self.grid(COARSE), record=["input", "layers.*.a"]),
-            self.net(self.grid(FINE)).array,
-        )
+        seen = trace(self.net, self.grid(COARSE), record=["input", "layers.*.a"])
+        answers = self.net(self.grid(FINE)).array
         columns = [seen["input"] - (self.low + self.high) / 2, *list(seen.values())[1:]]
         if answers.shape[-1] == 1:
-            answers, columns[-1] = (
-                np.concatenate([1 - answers, answers], axis=-1),
-                2 * columns[-1] - 1,
-            )
+            answers = np.concatenate([1 - answers, answers], axis=-1)
+            columns[-1] = 2 * columns[-1] - 1
         return {
             "step": self.run.steps,
             "frame": self.shown,
@@ -143,7 +138,8 @@ def upload(visitor: Who, file: bytes) -> Any:
 
 
 def _own_data(visitor: Who, columns: tuple[str, str, str]) -> Dataset:
-    from glassnet.data.tables.encoding import find_column, learn_table
+    from glassnet.data.tables.encoding import find_column
+    from glassnet.data.tables.learning import learn_table
     from glassnet.data.tables.reading import Table
 
     table = visitor.get("table")
@@ -222,10 +218,8 @@ def inspect(visitor: Who, example: Index, weight: tuple[Index, Index, Index]) ->
     play = visitor.get("playground")
     _place(play, *weight)
     _, label, seen = play.example(example)
-    names, gradients = (
-        ["input", *(f"layers.{i}.a" for i in range(len(play.net.layers)))],
-        seen.gradients(),
-    )
+    names = ["input", *(f"layers.{i}.a" for i in range(len(play.net.layers)))]
+    gradients = seen.gradients()
     return {
         "point": example % len(play.train),
         "label": label,

@@ -61,8 +61,10 @@ def _ids(model: Transformer, text: str) -> Array:
 
 def _pass(visitor: Who, scene: Scene) -> tuple[Transformer, Pass]:
     model = _model(visitor, scene.model)
-    count, shape = len(_ids(model, scene.text)), model.architecture
-    scene.block, scene.head = min(scene.block, shape.blocks - 1), min(scene.head, shape.heads - 1)
+    count = len(_ids(model, scene.text))
+    shape = model.architecture
+    scene.block = min(scene.block, shape.blocks - 1)
+    scene.head = min(scene.head, shape.heads - 1)
     blocks = (
         range(shape.blocks) if count <= ALL_BLOCKS_UP_TO else range(scene.block, scene.block + 1)
     )
@@ -98,9 +100,8 @@ def _pass(visitor: Who, scene: Scene) -> tuple[Transformer, Pass]:
         found = Pass(
             stages.follow_text(model, scene.text, 1, edit), np.stack(thumbnails), habits, kept
         )
-        return found, found.thumbnails.nbytes + found.stages.scores.nbytes + sum(
-            x.nbytes for x in kept.values()
-        )
+        arrays = [found.thumbnails, found.stages.scores, *kept.values()]
+        return found, sum(array.nbytes for array in arrays)
 
     key = (model.about.get("version"), scene.model, scene.text, blocks, tuple(sorted(scene.off)))
     return model, visitor.lab.remembered(key, work)
@@ -115,7 +116,8 @@ def _head(model: Transformer, found: Pass, scene: Scene) -> attention.HeadSteps:
 @action("transformer/look")
 def look(visitor: Who, scene: Scene, temperature: Heat = 1) -> Any:
     model, found = _pass(visitor, scene)
-    text, steps = found.stages, _head(model, found, scene)
+    text = found.stages
+    steps = _head(model, found, scene)
     first = max(0, min(steps.position - WINDOW // 2, len(text.tokens) - WINDOW))
     return {
         "tokens": steps.tokens,

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from glassnet.core.tape import Array
-from glassnet.explanations.attention import Head, HeadSteps, Survey, Versus
+from glassnet.explanations.attention import Head, HeadSteps, Survey
+from glassnet.explanations.versus import Versus
 from glassnet.render import figures
 from glassnet.render.blocks import (
     Bar,
@@ -34,21 +35,17 @@ def _heaviest(weights: Array) -> list[int]:
 
 
 def _cut(weights: Array) -> list[Block]:
-    many = len(weights) > MOST_TOKENS
-    return [
-        Text(
-            f"These are the {MOST_TOKENS} of {len(weights):,} tokens with the most weight.", "quiet"
-        )
-    ] * many
+    if len(weights) <= MOST_TOKENS:
+        return []
+    said = f"These are the {MOST_TOKENS} of {len(weights):,} tokens with the most weight."
+    return [Text(said, "quiet")]
 
 
 @page.register
 def _(steps: HeadSteps) -> Page:
-    word, width, places = (
-        shown(steps.tokens[steps.position]),
-        len(steps.query),
-        _heaviest(steps.weights),
-    )
+    word = shown(steps.tokens[steps.position])
+    width = len(steps.query)
+    places = _heaviest(steps.weights)
     scores: Rows = [
         [
             shown(steps.tokens[i]),
@@ -82,13 +79,15 @@ def _(steps: HeadSteps) -> Page:
         left.set_title("score")
         right.set(title="weight, after softmax", xlim=(0, 1))
 
-    habit = [
-        f"Across this text the head mostly looks at: {steps.habit}. A large weight there need not be about meaning."
-    ] * bool(steps.habit)
+    remarks = list(steps.notes)
+    if steps.habit:
+        remarks.append(
+            f"Across this text the head mostly looks at: {steps.habit}. A large weight there need not be about meaning."
+        )
     return Page(
         f"Attention from {word} in block {steps.block}, head {steps.head} of {steps.model}",
         [
-            *notes([*steps.notes, *habit]),
+            *notes(remarks),
             Text(
                 f"Three learnt matrices, W_Q, W_K and W_V, turn each token's vector into a query, a key and a value of {width} numbers."
             ),
@@ -121,11 +120,10 @@ def _heads(heads: list[Head]) -> Table:
 
 @page.register
 def _(survey: Survey) -> Page:
-    word, places = shown(survey.tokens[survey.position]), _heaviest(survey.weights)
-    count, habits = (
-        survey.by_head[..., 0].size,
-        Counter(habit for heads in survey.habits for habit in heads if habit),
-    )
+    word = shown(survey.tokens[survey.position])
+    places = _heaviest(survey.weights)
+    count = survey.by_head[..., 0].size
+    habits = Counter(habit for heads in survey.habits for habit in heads if habit)
     means: Rows = [
         [
             shown(survey.tokens[i]),
@@ -187,9 +185,8 @@ def _(result: Versus) -> Page:
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        figure.colorbar(figures.signed(axes, result.moved, aspect="auto"), ax=axes).ax.set_ylim(
-            bottom=0
-        )
+        image = figures.signed(axes, result.moved, aspect="auto")
+        figure.colorbar(image, ax=axes).ax.set_ylim(bottom=0)
         axes.set(
             xticks=range(result.moved.shape[1]),
             yticks=range(len(result.moved)),

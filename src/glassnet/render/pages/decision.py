@@ -68,7 +68,8 @@ def _largest(values: Array, count: int = MOST_ROWS) -> list[int]:
 
 
 def _neuron_names(decision: Decision, index: int) -> list[str]:
-    count, last = len(decision.layers[index].a), index == len(decision.layers) - 1
+    count = len(decision.layers[index].a)
+    last = index == len(decision.layers) - 1
     return (
         decision.classes
         if last and decision.classes and count > 1
@@ -77,8 +78,10 @@ def _neuron_names(decision: Decision, index: int) -> list[str]:
 
 
 def _layer(decision: Decision, index: int) -> list[Block]:
-    layer, last = decision.layers[index], index == len(decision.layers) - 1
-    shown, names = sorted(_largest(layer.a)), _neuron_names(decision, index)
+    layer = decision.layers[index]
+    last = index == len(decision.layers) - 1
+    shown = sorted(_largest(layer.a))
+    names = _neuron_names(decision, index)
     kind = "probability" if last and decision.are_probabilities else "a"
     rows: Rows = [
         [
@@ -139,15 +142,18 @@ def _weighted_sum(decision: Decision) -> list[Block]:
 
 
 def _backward(decision: Decision) -> list[Block]:
-    rule, sizes = decision.chain_rule, [layer.weight_gradient_size for layer in decision.layers]
+    rule = decision.chain_rule
+    sizes = [layer.weight_gradient_size for layer in decision.layers]
     against = (
         f"the right answer, {decision.target}," if decision.target_was_given else "its own answer,"
     )
     against = against if decision.classes else "the target"
     if rule.a_by_z is None:
-        formula, factors = "∂C/∂z · ∂z/∂w", [rule.cost_by_z, rule.z_by_weight]
+        formula = "∂C/∂z · ∂z/∂w"
+        factors = [rule.cost_by_z, rule.z_by_weight]
     else:
-        formula, factors = "∂C/∂a · ∂a/∂z · ∂z/∂w", [rule.cost_by_a, rule.a_by_z, rule.z_by_weight]
+        formula = "∂C/∂a · ∂a/∂z · ∂z/∂w"
+        factors = [rule.cost_by_a, rule.a_by_z, rule.z_by_weight]
     move = (
         "leaves this weight alone"
         if rule.gradient == 0

@@ -6,7 +6,8 @@ from glassnet.exercises.code_check import Checked
 from glassnet.exercises.problem import Part, Pick, Problem
 from glassnet.exercises.sheets import Key, Sheets, Variant
 from glassnet.explanations.worked.lines import listed, short, sub
-from glassnet.explanations.worked.networks import WorkedNetwork, WorkedNeuron
+from glassnet.explanations.worked.network import WorkedNetwork
+from glassnet.explanations.worked.neuron import WorkedNeuron
 from glassnet.explanations.worked.softmax import WorkedAttention, WorkedTemperature
 from glassnet.render.blocks import (
     Bar,
@@ -27,9 +28,9 @@ ROUNDING = "Keep at least two decimals at each step."
 
 
 def _brackets(activations: list[str]) -> list[Block]:
-    return [Text("[z > 0] is 1 if z is above 0, and otherwise 0.", "quiet")] * bool(
-        {"relu", "step"} & set(activations)
-    )
+    if {"relu", "step"}.isdisjoint(activations):
+        return []
+    return [Text("[z > 0] is 1 if z is above 0, and otherwise 0.", "quiet")]
 
 
 @page.register
@@ -166,18 +167,19 @@ def _(x: WorkedTemperature) -> Page:
     ]
     for at in x.temperatures:
         rows: Rows = [
-            [word, f"{p:.4f}", Bar(p), f"{at.counts[word]:,}" * bool(x.draws)]
+            [word, f"{p:.4f}", Bar(p), (f"{at.counts[word]:,}" if x.draws else "")]
             for word, p in at.probabilities.items()
         ]
         blocks.append(
             Heading(
                 f"T = {short(at.temperature)}"
-                + ": divide, exponentiate, sum, normalise" * bool(at.lines)
+                + (": divide, exponentiate, sum, normalise" if at.lines else "")
             )
         )
-        blocks += [Working(at.lines)] * bool(at.lines)
+        if at.lines:
+            blocks.append(Working(at.lines))
         blocks.append(
-            Table(["word", ">probability", "", f">in {x.draws:,} draws" * bool(x.draws)], rows)
+            Table(["word", ">probability", "", (f">in {x.draws:,} draws" if x.draws else "")], rows)
         )
     limits = [[word, *(f"{limit[word]:.4f}" for limit in x.limits)] for word in x.scores]
     moral = (
@@ -233,7 +235,7 @@ def _each_variant(sheets: Sheets, subject: str, lay_out: Any) -> list[Block]:
             NewPage(),
             Heading(f"{sheets.title}{subject}, variant {variant.number}"),
         ]
-        blocks.append(Text(f"Name: {name}    " * bool(name) + f"{total} points. {ROUNDING}"))
+        blocks.append(Text((f"Name: {name}    " if name else "") + f"{total} points. {ROUNDING}"))
         for number, problem in enumerate(variant.problems, 1):
             blocks += [
                 Heading(f"{number}. {problem.title} ({problem.points} points)"),
@@ -271,6 +273,6 @@ def _(result: Checked) -> Page:
         "",
         [
             Text(("✓ " if result else "Not yet. ") + result.advice, "strong"),
-            *[Code(result.evidence)] * bool(result.evidence),
+            *([Code(result.evidence)] if result.evidence else []),
         ],
     )

@@ -137,7 +137,7 @@ def _(result: Diagnosis) -> Page:
 def _(result: Comparison) -> Page:
     scale, digits = (100, 2) if result.score_name == "accuracy" else (1, 3)
     pair = " ↔ ".join(result.pair or [])
-    titles = [result.score_name + ", %" * (scale == 100), f"{pair} mistakes"]
+    titles = [result.score_name + (", %" if scale == 100 else ""), f"{pair} mistakes"]
     rows = [
         [
             v.name,
@@ -178,36 +178,15 @@ def _(result: Comparison) -> Page:
     noise = [
         v.name for v in result.variants[1:] if {v.score_verdict, v.pair_verdict} <= {"noise", ""}
     ]
-    return Page(
-        f"What helps on {result.data}?",
-        [
-            Text(
-                f"Test results: the mean ± the standard deviation over {result.seeds} seeds.{source}"
-            ),
-            Table(
-                ["remedy", "what changes", f">{titles[0]}", "", f">{titles[1]}", ""][
-                    : len(rows[0])
-                ],
-                rows,
-                [0],
-            ),
-            *(
-                [
-                    Text(
-                        f"No different from the baseline, beyond what seeds alone do: {', '.join(noise)}."
-                    )
-                ]
-                if noise
-                else []
-            ),
-            Text(
-                "Only data and settings changed; nobody wrote a rule. “Noise” means that these seeds cannot tell, not that there is no effect.",
-                "quiet",
-            ),
-            Figure(
-                "One dot for each seed: blue is better than the baseline, orange worse, grey within noise",
-                draw,
-                (8, 1 + 0.36 * len(rows)),
-            ),
-        ],
-    )
+    columns = ["remedy", "what changes", f">{titles[0]}", "", f">{titles[1]}", ""]
+    blocks: list[Block] = [
+        Text(f"Test results: the mean ± the standard deviation over {result.seeds} seeds.{source}"),
+        Table(columns[: len(rows[0])], rows, [0]),
+    ]
+    if noise:
+        said = f"No different from the baseline, beyond what seeds alone do: {', '.join(noise)}."
+        blocks.append(Text(said))
+    moral = "Only data and settings changed; nobody wrote a rule. “Noise” means that these seeds cannot tell, not that there is no effect."
+    key = "One dot for each seed: blue is better than the baseline, orange worse, grey within noise"
+    blocks += [Text(moral, "quiet"), Figure(key, draw, (8, 1 + 0.36 * len(rows)))]
+    return Page(f"What helps on {result.data}?", blocks)

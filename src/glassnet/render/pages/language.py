@@ -81,7 +81,8 @@ def _embeddings(stages: Stages, places: range) -> Figure:
 
 
 def _blocks(stages: Stages) -> list[Block]:
-    answer, source = shown(stages.next[0].text), shown(stages.tokens[stages.position].text)
+    answer = shown(stages.next[0].text)
+    source = shown(stages.tokens[stages.position].text)
     rows: Rows = [
         [
             str(guess.block),
@@ -215,12 +216,9 @@ def describe_run(s: dict[str, Any]) -> list[Block]:
         ],
         ["Loss", f"guessing blindly would score {math.log(s['vocabulary']):.2f}; lower is better"],
     ]
-    return [
-        Table(
-            ["", ""],
-            rows + [["Resuming", f"from step {s['steps_done']:,}"]] * bool(s["steps_done"]),
-        )
-    ]
+    if s["steps_done"]:
+        rows.append(["Resuming", f"from step {s['steps_done']:,}"])
+    return [Table(["", ""], rows)]
 
 
 def describe_check(check: Checkpoint) -> list[Block]:
@@ -241,8 +239,9 @@ def describe_ending(result: FittedLanguageModel) -> list[Block]:
     blocks: list[Block] = [
         Text(f"{loss}, after {result.train_seconds:.1f} s of training.", "strong")
     ]
-    if losses and losses[-1] > min(losses) + 0.1:
-        best = result.history.steps[int(np.argmin(losses))]
+    alike = losses[:-1]  # the last check reads more text than the others
+    if alike and alike[-1] > min(alike) + 0.1:
+        best = result.history.steps[int(np.argmin(alike))]
         blocks.append(
             Text(
                 f"It was lower at step {best:,}. Since then the model has been learning the text by heart: use more text or fewer steps."

@@ -28,7 +28,7 @@ def _(result: Neighbours) -> Page:
         blocks.append(
             Text(
                 f"The words put in are left out: {own}."
-                + " The winner wins only because of that." * beaten
+                + (" The winner wins only because of that." if beaten else "")
             )
         )
     return Page(f"Nearest to {question} in {result.model}", blocks)
@@ -123,9 +123,10 @@ def _(size: Size) -> Page:
             ", ".join(f"{in_bytes(n)} in {name}" for name, n in size.weight_bytes.items()),
         ]
     ]
-    costs += [
-        ["", f"and {in_bytes(size.cache_bytes)} of keys and values for a full context"]
-    ] * bool(size.cache_bytes)
+    if size.cache_bytes:
+        costs.append(
+            ["", f"and {in_bytes(size.cache_bytes)} of keys and values for a full context"]
+        )
     costs += [
         ["Memory to train", f"{in_bytes(size.training_bytes)} for weights, gradients and AdamW"],
         ["", f"and about {in_bytes(size.activation_bytes)} for each example in a batch"],
@@ -133,7 +134,7 @@ def _(size: Size) -> Page:
         [
             "Compute to train",
             f"{size.training_flops:.3g} operations for {size.training_examples:.3g} {each}s"
-            + " (20 for each parameter)" * (each == "token"),
+            + (" (20 for each parameter)" if each == "token" else ""),
         ],
         [
             "",

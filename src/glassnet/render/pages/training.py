@@ -61,10 +61,8 @@ def learning_curves(history: History, by_step: bool = False) -> Figure:
     times = history.steps if by_step else range(1, len(history.cost) + 1)
 
     def draw(figure: Any) -> None:
-        panels, dots = (
-            figure.subplots(1, 1 + bool(scores), squeeze=False)[0],
-            "." if len(times) < 40 else "",
-        )
+        panels = figure.subplots(1, 1 + bool(scores), squeeze=False)[0]
+        dots = "." if len(times) < 40 else ""
         panels[0].plot(times, history.cost, marker=dots, label="training")
         if history.validation_cost:
             panels[0].plot(
@@ -111,7 +109,8 @@ def _(result: Evaluation) -> Page:
 
 def _scatter(result: Evaluation) -> Figure:
     def draw(figure: Any) -> None:
-        axes, pairs = figure.subplots(), np.asarray(result.actual_and_predicted)
+        axes = figure.subplots()
+        pairs = np.asarray(result.actual_and_predicted)
         axes.axline((pairs.mean(), pairs.mean()), slope=1, color=NEUTRAL, linewidth=1)
         axes.scatter(*pairs.T, s=10, alpha=0.6, color=POSITIVE, linewidths=0)
         axes.set(xlabel="actual", ylabel="predicted")
@@ -120,7 +119,8 @@ def _scatter(result: Evaluation) -> Figure:
 
 
 def _confusion_matrix(result: Evaluation) -> Figure:
-    matrix, names = np.asarray(result.matrix), [harmless(name[:16]) for name in result.classes]
+    matrix = np.asarray(result.matrix)
+    names = [harmless(name[:16]) for name in result.classes]
 
     def draw(figure: Any) -> None:
         axes, right = figure.subplots(), np.eye(len(names), dtype=bool)
@@ -143,7 +143,8 @@ def _confusion_matrix(result: Evaluation) -> Figure:
 def describe_settings(settings: dict[str, Any]) -> list[Block]:
     """What is about to be trained, and how."""
     s = settings
-    sizes, curves = "-".join(map(str, s["sizes"])), s["activations"]
+    sizes = "-".join(map(str, s["sizes"]))
+    curves = s["activations"]
     curves = f"{curves[0]}, then {curves[-1]}" if len(set(curves)) > 1 else curves[0]
     extras = [
         f"{name.replace('_', ' ')} {s[name]:g}"

@@ -5,7 +5,8 @@ from glassnet.storage.families.family import FAMILIES, Config, Family, activatio
 
 
 def architecture(config: Config) -> Architecture:
-    width, heads = config["hidden_size"], config["num_attention_heads"]
+    width = config["hidden_size"]
+    heads = config["num_attention_heads"]
     first = config.get("pad_token_id", 1) + 1 if config["model_type"] == "roberta" else 0
     classes = config.get("architectures") or ["ForMaskedLM"]
     return Architecture(

@@ -7,22 +7,17 @@ from typing import Any
 
 from glassnet.errors import GlassnetError, look_up, require_whole
 from glassnet.models.architecture import Architecture
+from glassnet.nn.activations import ACTIVATIONS
 
 Config = dict[str, Any]
-ACTIVATIONS = {
-    **{name: name for name in ("gelu", "relu", "silu", "tanh", "sigmoid", "leaky_relu")},
-    "gelu_new": "gelu_tanh",
-    "gelu_pytorch_tanh": "gelu_tanh",
-    "swish": "silu",
-}
+THEIR_ACTIVATIONS = {"gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "swish": "silu"}
 
 
 @dataclass
 class Family:
     architecture: Callable[[Config], Architecture]
-    names: dict[
-        str, str
-    ]  # our module: theirs. N is a block's number. Several may share one tensor.
+    # Our name for each module, and theirs. N is a block's number. Several may share one tensor.
+    names: dict[str, str]
     prefix: str  # some files have it before the names, and some do not
     fixed: dict[str, list[Any]] = field(default_factory=dict)  # a setting, and the values we handle
     transposed: bool = False  # the blocks' matrices are stored as (inputs, outputs)
@@ -43,7 +38,8 @@ FAMILIES: dict[str, Family] = {}
 
 
 def activation(name: str) -> str:
-    return look_up("supported activation", name, ACTIVATIONS)
+    """Our name for the activation that a config names."""
+    return look_up("supported activation", name, {x: x for x in ACTIVATIONS} | THEIR_ACTIVATIONS)
 
 
 def head_width(width: int, heads: int) -> int:

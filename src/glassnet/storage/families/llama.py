@@ -11,7 +11,9 @@ from glassnet.storage.families.family import FAMILIES, Config, Family, activatio
 
 
 def architecture(config: Config) -> Architecture:
-    kind, width, heads = config["model_type"], config["hidden_size"], config["num_attention_heads"]
+    kind = config["model_type"]
+    width = config["hidden_size"]
+    heads = config["num_attention_heads"]
     if set(config.get("layer_types") or ()) - {"full_attention"}:
         raise GlassnetError(
             "The config's layer_types ask for sliding windows, which are not handled."
