@@ -7,7 +7,8 @@ import pytest
 from helpers import assert_refused, command, command_json
 
 import glassnet as gn
-from glassnet.api.predicting import write_csv
+from glassnet.explanations.prediction import Answers, Predictions
+from glassnet.render.spreadsheet import write_csv
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -153,6 +154,20 @@ def test_a_saved_model_reads_a_raw_table_in_any_column_order(tmp_path):
     assert "Farbe = rot" in command("explain", "model", "new.csv", cwd=tmp_path).stdout
     with pytest.raises(gn.GlassnetError, match="needs the columns price"):
         gn.predict(gn.load(tmp_path / "model"), {"length": 1, "Farbe": "rot"})
+
+
+def test_written_answers_keep_numbers_and_disarm_formulas(tmp_path):
+    cells = ["-1,5", "+2", "-1e-05", "-x", " =1+1", "@sum", "+a\nb", "Łódź", ""]
+    answers = Answers("t", cells, np.full((9, 1), 0.25), is_single=False)
+    write_csv(Predictions(["no", "=yes"], False, sources=[answers]), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        titles, *rows = csv.reader(file)
+    assert (titles, rows[0]) == (
+        ["input", "prediction", "activation of =yes"],
+        ["t row 1", "-1,5", "0.25"],
+    )
+    assert [row[1] for row in rows] == [*cells[:3], *("'" + x for x in cells[3:7]), *cells[7:]]
 
 
 def test_regression_answers_in_the_targets_own_units():

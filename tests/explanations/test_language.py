@@ -7,6 +7,11 @@ import glassnet as gn
 SENTENCE = "Was the bank flooded?"
 
 
+@pytest.fixture
+def engine():
+    return "numba"
+
+
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bert"])
 def test_the_prediction_after_the_last_block_is_the_models_own(family):
     model = tiny_model(family)
@@ -117,3 +122,21 @@ def test_every_result_shows_itself_and_keeps_markup_as_text(capsys):
     printed = capsys.readouterr().out
     assert "[red]" in printed
     assert "\x1b" not in printed
+
+
+def questions(model, engine):
+    other = "Was the river flooded?"
+    return [
+        gn.lm.explain(model, SENTENCE, engine=engine).scores,
+        gn.lm.attention(model, SENTENCE, "bank", engine=engine).by_head,
+        gn.lm.attention(model, SENTENCE, "bank", block=1, head=2, engine=engine).output,
+        gn.lm.attention(model, SENTENCE, "flooded", versus=other, engine=engine).moved,
+        gn.lm.context(model, "flooded", [SENTENCE, other], engine).similarities,
+    ]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "bert"])
+def test_every_question_gets_the_same_answer_when_compiled(family, engine):
+    model = tiny_model(family)
+    for found, expected in zip(questions(model, engine), questions(model, "numpy"), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)

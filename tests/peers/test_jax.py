@@ -13,10 +13,14 @@ from engines.test_agreement import (  # noqa: F401
     test_an_activation_that_draws_its_own_random_numbers_is_not_frozen,
     test_an_activation_that_reads_an_array_which_changes,
     test_operations_and_their_gradients,
+    test_picking_nothing,
     test_products_of_any_size_layout_and_weight_type,
     test_results_may_swap_or_reread_their_arguments,
     test_training_randomly_composed_networks,
     test_your_own_layer_and_activation_compile,
+)
+from explanations.test_language import (
+    test_every_question_gets_the_same_answer_when_compiled,  # noqa: F401
 )
 from helpers import TEXT, assert_same, command, tiny_model
 

@@ -1,9 +1,7 @@
 """Using a trained network on new files, pictures and rows."""
 
-import csv
 import io
 import math
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,7 @@ from glassnet.data.dataset import Examples
 from glassnet.data.sources import as_table, is_path
 from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError
-from glassnet.explanations.prediction import Prediction, Predictions, answers, no_predictions
-from glassnet.files import PathLike, write_text
+from glassnet.explanations.prediction import Answers, Predictions, answer, no_predictions
 from glassnet.models.network import Network
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".xlsx", ".xlsm"}
@@ -35,14 +32,10 @@ def read_inputs(
         raise GlassnetError(f"The folder {source} holds no pictures.")
     if hasattr(source, "getpixel"):  # a Pillow image
         source.save(source := io.BytesIO(), "PNG")
-    if (
-        isinstance(source, np.ndarray)
-        and "image" in about
-        and list(source.shape[-len(about["image"]) :]) == about["image"]
-    ):
-        source = source.reshape(-1, math.prod(about["image"])) / (
-            255 if source.dtype == np.uint8 else 1
-        )
+    shape = about.get("image")
+    if isinstance(source, np.ndarray) and shape and list(source.shape[-len(shape) :]) == shape:
+        full_scale = 255 if source.dtype == np.uint8 else 1
+        source = source.reshape(-1, math.prod(shape)) / full_scale
     is_picture = is_path(source) and Path(source).suffix.lower() in images.SUFFIXES
     if is_picture and "image" not in about:
         raise GlassnetError(f"{source} is a picture, but this model was not trained on pictures.")
@@ -91,63 +84,27 @@ def predict(
     Pictures are prepared to look like the training ones, unless `raw`. Table columns may be in any
     order. A file that cannot be read gets an `error`, and the others still get their answers.
     """
-    from glassnet.data.images import pictures_in
+    from glassnet.data.images import in_parallel, pictures_in
 
     if not isinstance(model, Network):
         raise GlassnetError("predict needs a Network, such as gn.fit(…).model.")
     result = no_predictions(model)
-    inside = [pictures_in(Path(x)) if is_path(x) and Path(x).is_dir() else [] for x in sources]
-    for source in [item for x, found in zip(sources, inside, strict=True) for item in found or [x]]:
+
+    def read(source: Any) -> tuple[Answers, list[str]]:
         name = str(source) if is_path(source) else "input"
         try:
             examples, table = read_inputs(model, source, raw, header=header, decimal=decimal)
         except GlassnetError as error:
             if not is_path(source):
                 raise
-            result.predictions.append(Prediction(name, None, error=str(error)))
-            continue
-        is_one = table is None and len(examples) == 1
-        names = [name] if is_one else [f"{name} row {row + 1}" for row in range(len(examples))]
-        result.predictions += answers(model, examples, names, keep_pictures=is_one)
-        if table:
-            result.notes += table.notes
-        if table:
-            result.tables.append(table.as_typed or table.frame.convert_dtypes)
+            return Answers(name, [None], error=str(error)), []
+        answers = answer(model, examples, name, is_single=table is None and len(examples) == 1)
+        answers.cells = table and table.as_typed
+        return answers, table.notes if table else []
+
+    inside = [pictures_in(Path(x)) if is_path(x) and Path(x).is_dir() else [] for x in sources]
+    each = [item for x, found in zip(sources, inside, strict=True) for item in found or [x]]
+    for answers, notes in in_parallel(read, each):
+        result.sources.append(answers)
+        result.notes += notes
     return result
-
-
-def write_csv(result: Predictions, path: PathLike) -> None:
-    """A lone table's own columns, or else each input's name, and then the answers."""
-    frame = result.tables[0]().astype(object).fillna("") if len(result.tables) == 1 else None
-    if frame is not None and len(frame) != len(result.predictions):
-        frame = None
-    given = (
-        [[x.input] for x in result.predictions] if frame is None else frame.itertuples(index=False)
-    )
-    classes = result.classes or []
-    scores = [
-        f"{'probability' if result.are_probabilities else 'activation'} of {name}"
-        for name in classes
-    ]
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(
-        map(
-            as_plain_cell, [*(["input"] if frame is None else frame.columns), "prediction", *scores]
-        )
-    )
-    for cells, x in zip(given, result.predictions, strict=True):
-        chances = [] if x.probabilities is None else [f"{p:.6g}" for p in x.probabilities.tolist()]
-        writer.writerow([*map(as_plain_cell, (*cells, x.label)), *chances])
-    write_text(
-        path, ("\ufeff" if not text.getvalue().isascii() else "") + text.getvalue()
-    )  # the mark tells Excel it is UTF-8
-
-
-def as_plain_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. A leading apostrophe stops it."""
-    is_formula = (
-        isinstance(value, str)
-        and re.match(r"\s*[=+\-@]", value)
-        and not re.fullmatch(r"[-+][\d.,]+", value)
-    )
-    return f"'{value}" if is_formula else value

@@ -1,5 +1,6 @@
 """Commands that put questions to a trained network: predict, explain, compare."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,31 +44,42 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Give a saved network your own pictures or table rows."""
-    from glassnet.api.predicting import write_csv
     from glassnet.render.blocks import Pixels, Text
+    from glassnet.render.spreadsheet import write_csv
 
     shared.refuse_to_overwrite(out, overwrite)
     result = gn.predict(load_network(model), *files, raw=raw, header=header, decimal=decimal)
-    if out and any(not x.error for x in result.predictions):
+    failed = [x for x in result.sources if x.error]
+    if out and len(failed) < len(result.sources):
         write_csv(result, out)
         shared.note(f"Wrote {out}")
-    for x in result.predictions:
-        if show and not as_json and x.seen is not None:
-            shared.say(Text(x.input), Pixels(x.seen))
-    keys = ["input", "label", "probabilities", "error", *(["seen"] if show else [])]
-    rows = [{key: getattr(x, key) for key in keys} for x in result.predictions] if as_json else []
-    shared.answer(
-        result,
-        as_json,
-        report,
-        {"predictions": rows, "classes": result.classes, "notes": result.notes},
-    )
-    if failed := [x for x in result.predictions if x.error]:
-        shared.fail(
-            f"{failed[0].input}: {failed[0].error}"
-            if as_json
-            else f"{len(failed)} of the inputs got no answer: {', '.join(x.input for x in failed[:5])}"
+    if as_json:
+        rows = [row for answers in result.sources for row in _json_rows(answers, show)]
+        print(json.dumps({"predictions": rows, "classes": result.classes, "notes": result.notes}))
+    else:
+        for x in result.sources:
+            if show and x.seen is not None:
+                shared.say(Text(x.source), Pixels(x.seen))
+        gn.show(result)
+    shared.save_reports(result, report)
+    if failed and as_json:
+        shared.fail(f"{failed[0].source}: {failed[0].error}")
+    if failed:
+        names = ", ".join(x.source for x in failed[:5])
+        shared.fail(f"{len(failed)} of the inputs got no answer: {names}")
+
+
+def _json_rows(answers: Any, with_picture: bool) -> list[dict[str, Any]]:
+    from glassnet.explanations.plain import plain
+
+    outputs = plain(answers.outputs) or [None] * len(answers.labels)
+    rest = {"error": answers.error} | ({"seen": plain(answers.seen)} if with_picture else {})
+    return [
+        {"input": name, "label": label, "probabilities": chances, **rest}
+        for name, label, chances in zip(
+            answers.names(), plain(answers.labels), outputs, strict=True
         )
+    ]
 
 
 @app.command()

@@ -1,9 +1,10 @@
 """Opening pictures, and folders of them."""
 
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps
 from glassnet.data.dataset import Array, Examples
 from glassnet.errors import GlassnetError
 
+T = TypeVar("T")
 SUFFIXES = set(
     ".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .heic .heif .avif .pgm .ppm".split()
 )
@@ -95,6 +97,15 @@ def looks_like_strokes(images: Examples, shape: list[int]) -> bool:
     )
 
 
+def in_parallel(read: Callable[[Any], T], sources: list[Any]) -> list[T]:
+    """Decoding and filtering leave Python's lock free, so threads help."""
+    if len(sources) == 1:
+        return [read(sources[0])]
+    # Threads that silence warnings side by side could otherwise leave them silenced.
+    with warnings.catch_warnings(), ThreadPoolExecutor(4) as pool:
+        return list(pool.map(read, sources))
+
+
 def pictures_in(folder: Path) -> list[Path]:
     found = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES]
     return [
@@ -133,8 +144,7 @@ def read_class_folders(
     labelled = [
         (about["classes"].index(name), path) for name, paths in files.items() for path in paths
     ]
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(read, [path for _, path in labelled]))
+    results = in_parallel(read, [path for _, path in labelled])
     good = [
         (label, x)
         for (label, _), x in zip(labelled, results, strict=True)

@@ -13,6 +13,7 @@ from glassnet.engines.own_code import python_state
 from glassnet.engines.program import Arguments, Function, Prefix, Program
 
 PLANS_KEPT = 8
+KEPT = "@edit "  # starts the names of results that nobody asked for
 
 
 class Extent(int):
@@ -51,6 +52,9 @@ def capture(function: Function, arguments: Arguments) -> Graph | None:
     try:
         with using(active_tape, tape):
             results = function({name: Tensor.of(node) for name, node in nodes.items()})
+            # An edit may be there only to look. One number from each keeps it from being dropped.
+            edits = [Tensor.of(node) for node in tape.nodes if repr(node.primitive) == "edit"]
+            results = results | {f"{KEPT}{i}": x[(slice(1),) * x.ndim] for i, x in enumerate(edits)}
     except ValueNeededError:
         return None
     return Graph(nodes, tape.nodes, {name: tensor.node for name, tensor in results.items()})
@@ -131,7 +135,8 @@ class CapturedProgram(Program):
     def __call__(self, arguments: Arguments, repeat: int = 1) -> dict[str, Array]:
         with self._lock:
             plan = self._plan(fixed := self._fixed(arguments))
-            return plan(fixed, repeat) if plan else super().__call__(arguments, repeat)
+            results = plan(fixed, repeat) if plan else super().__call__(arguments, repeat)
+        return {name: value for name, value in results.items() if not name.startswith(KEPT)}
 
 
 def _layout(name: str, value: Array | Prefix) -> Hashable:

@@ -9,6 +9,8 @@ import numpy as np
 
 def plain(value: Any) -> Any:
     """JSON has no infinity or NaN, so those become None."""
+    if isinstance(value, str | int):  # by far the most common
+        return value
     if is_dataclass(value):
         return {
             field.name: plain(getattr(value, field.name)) for field in fields(value) if field.repr

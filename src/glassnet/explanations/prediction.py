@@ -1,6 +1,8 @@
 """A network's answers for new pictures and table rows."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from glassnet.core.tape import Array
@@ -21,16 +23,42 @@ class Prediction:
 
 
 @dataclass
+class Answers:
+    """For one file or array, in columns, since it may have millions of rows."""
+
+    source: str
+    labels: list[Any]
+    outputs: Array | None = None  # (row, class)
+    is_single: bool = True
+    seen: Array | None = None
+    error: str | None = None
+    cells: Callable[[], Any] | None = None  # gives a table's own rows, as a data frame
+
+    def names(self) -> Iterable[str]:
+        if self.is_single:
+            return [self.source]
+        return (f"{self.source} row {row + 1}" for row in range(len(self.labels)))
+
+    def __iter__(self) -> Iterator[Prediction]:
+        for row, (name, label) in enumerate(zip(self.names(), self.labels, strict=True)):
+            chances = None if self.outputs is None else self.outputs[row]
+            yield Prediction(name, label, chances, self.seen, self.error)
+
+
+@dataclass
 class Predictions:
     classes: list[str] | None
     are_probabilities: bool
-    predictions: list[Prediction] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    tables: list[Any] = field(default_factory=list, repr=False)  # each gives a table's rows
+    sources: list[Answers] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def predictions(self) -> list[Prediction]:
+        return [prediction for answers in self.sources for prediction in answers]
 
     @property
     def labels(self) -> list[str | float | None]:
-        return [prediction.label for prediction in self.predictions]
+        return [label for answers in self.sources for label in answers.labels]
 
 
 def no_predictions(network: Network) -> Predictions:
@@ -41,25 +69,13 @@ def no_predictions(network: Network) -> Predictions:
     return Predictions(classes, last_activation(network) is softmax)
 
 
-def answers(
-    network: Network, examples: Examples, names: list[str], keep_pictures: bool
-) -> list[Prediction]:
+def answer(network: Network, examples: Examples, source: str, is_single: bool) -> Answers:
     outputs = outputs_for(network, examples)
     classes = no_predictions(network).classes
     if classes is None:
         values = in_own_units(outputs, network.about)
-        return [
-            Prediction(name, x[0] if len(x) == 1 else x)
-            for name, x in zip(names, values.tolist(), strict=True)
-        ]
-    return [
-        Prediction(
-            name,
-            classes[chosen],
-            outputs[i],
-            as_image(examples[i][0], network.about) if keep_pictures else None,
-        )
-        for i, (name, chosen) in enumerate(
-            zip(names, chosen_classes(outputs).tolist(), strict=True)
-        )
-    ]
+        labels = (values[:, 0] if values.shape[1] == 1 else values).tolist()
+        return Answers(source, labels, None, is_single)
+    labels = [classes[chosen] for chosen in chosen_classes(outputs).tolist()]
+    seen = as_image(examples[0][0], network.about) if is_single else None
+    return Answers(source, labels, outputs, is_single, seen)

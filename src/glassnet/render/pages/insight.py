@@ -1,12 +1,13 @@
 """Pages for predictions, a diagnosis and an experiment."""
 
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from glassnet.explanations.diagnosis import Diagnosis
 from glassnet.explanations.experiment import Comparison
-from glassnet.explanations.prediction import Predictions
+from glassnet.explanations.prediction import Prediction, Predictions
 from glassnet.render import figures
 from glassnet.render.blocks import (
     NEGATIVE,
@@ -31,52 +32,34 @@ MOST_ROWS, MOST_PICTURES = 200, 64
 
 @page.register
 def _(result: Predictions) -> Page:
-    good = [x for x in result.predictions if not x.error]
-    rows: Rows = []
-    for x in good[: MOST_ROWS if len(good) <= MOST_ROWS else 20]:
-        if x.probabilities is None or not result.classes:
-            rows.append([x.input, f"{x.label:.6g}" if isinstance(x.label, float) else str(x.label)])
-            continue
-        chances = (
-            x.probabilities
-            if len(x.probabilities) > 1
-            else np.append(1 - x.probabilities, x.probabilities)
-        )
-        second, first = np.argsort(chances)[-2:]
-        rival = (
-            f"{result.classes[second]} ({chances[second]:.0%})" if chances[second] >= 0.05 else ""
-        )
-        rows.append(
-            [x.input, str(x.label), f"{chances[first]:.1%}", Bar(float(chances[first])), rival]
-        )
-    sure = ">probability" if result.are_probabilities else ">activation"
-    blocks: list[Block] = (
-        [Table(["input", "answer", sure, "", "or else"][: len(rows[0])], rows)] if rows else []
-    )
-    if len(rows) < len(good):
-        blocks.append(
-            Text(
-                f"These are the first {len(rows)} of {len(good):,}. Write them all to a CSV file with --out.",
-                "quiet",
-            )
-        )
-    if pictures := [(x.seen, str(x.label)) for x in good if x.seen is not None][:MOST_PICTURES]:
-        blocks.append(
-            figures.gallery(
-                "What the network saw, and its answer",
-                [x for x, _ in pictures],
-                [x for _, x in pictures],
-                False,
-            )
-        )
-    return Page(
-        "",
-        [
-            *blocks,
-            *notes(result.notes),
-            *(Text(f"{x.input}: {x.error}", "strong") for x in result.predictions if x.error),
-        ],
-    )
+    good = [answers for answers in result.sources if not answers.error]
+    count = sum(len(answers.labels) for answers in good)
+    first = islice(chain(*good), MOST_ROWS if count <= MOST_ROWS else 20)
+    rows = [_answer_row(prediction, result.classes) for prediction in first]
+    blocks: list[Block] = []
+    if rows:
+        sure = ">probability" if result.are_probabilities else ">activation"
+        blocks.append(Table(["input", "answer", sure, "", "or else"][: len(rows[0])], rows))
+    if len(rows) < count:
+        said = f"These are the first {len(rows)} of {count:,}. Write them all to a CSV file with --out."
+        blocks.append(Text(said, "quiet"))
+    if pictures := [(x.seen, str(x.labels[0])) for x in good if x.seen is not None]:
+        seen, captions = zip(*pictures[:MOST_PICTURES], strict=True)
+        title = "What the network saw, and its answer"
+        blocks.append(figures.gallery(title, seen, captions, is_signed=False))
+    errors = [Text(f"{x.source}: {x.error}", "strong") for x in result.sources if x.error]
+    return Page("", [*blocks, *notes(result.notes), *errors])
+
+
+def _answer_row(x: Prediction, classes: list[str] | None) -> list[str | Bar]:
+    if x.probabilities is None or not classes:
+        return [x.input, f"{x.label:.6g}" if isinstance(x.label, float) else str(x.label)]
+    chances = x.probabilities
+    if len(chances) == 1:
+        chances = np.append(1 - chances, chances)
+    second, first = np.argsort(chances)[-2:]
+    rival = f"{classes[second]} ({chances[second]:.0%})" if chances[second] >= 0.05 else ""
+    return [x.input, str(x.label), f"{chances[first]:.1%}", Bar(float(chances[first])), rival]
 
 
 @page.register
