@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from pillow_heif import register_heif_opener
 from scipy import ndimage
 
 import glassnet as gn
@@ -102,10 +103,12 @@ def test_without_preparation_the_same_pictures_fail(reader, digits):
     assert np.mean(np.array(found.labels) == digits[1]) < 0.4
 
 
-def test_a_phone_held_sideways(digits):
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
+def test_a_phone_held_sideways(digits, kind):
+    register_heif_opener()
     upright = photo(sheet(digits[0][2]))
     (exif := Image.Exif())[0x0112] = 6
-    sideways = as_file(upright.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=95)
+    sideways = as_file(upright.transpose(Image.Transpose.ROTATE_90), kind, exif=exif, quality=95)
     assert abs(images.open_picture(sideways) - images.open_picture(as_file(upright))).mean() < 0.02
 
 

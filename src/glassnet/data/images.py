@@ -24,7 +24,7 @@ SIDE = 28
 
 def open_picture(source: Path | IO[bytes], name: str | None = None) -> Array:
     """(height, width, 3) from 0 to 1: upright, opaque, and at most 640 pixels on a side."""
-    from pi_heif import register_heif_opener
+    from pillow_heif import register_heif_opener
 
     register_heif_opener()
     try:
