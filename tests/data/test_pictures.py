@@ -108,7 +108,9 @@ def test_a_phone_held_sideways(digits, kind):
     register_heif_opener()
     upright = photo(sheet(digits[0][2]))
     (exif := Image.Exif())[0x0112] = 6
-    sideways = as_file(upright.transpose(Image.Transpose.ROTATE_90), kind, exif=exif, quality=95)
+    sideways = as_file(
+        upright.transpose(Image.Transpose.ROTATE_90), kind, exif=exif.tobytes(), quality=95
+    )
     assert abs(images.open_picture(sideways) - images.open_picture(as_file(upright))).mean() < 0.02
 
 

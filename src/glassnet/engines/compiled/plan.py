@@ -70,7 +70,7 @@ class Plan:
         interface = {
             "data": (self._address(view), False),
             "shape": tuple(shape),
-            "strides": view.strides,
+            "strides": view.strides or None,  # an empty tuple crashes some releases of NumPy
             "typestr": f"|V{view.dtype.itemsize}",
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface)).view(view.dtype)
