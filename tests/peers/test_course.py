@@ -23,7 +23,9 @@ def test_a_lesson_runs_from_top_to_bottom(path, tmp_path):
     ).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/" in str(output) for output in outputs)
-    assert not any("Warning" in output.get("text", "") for output in outputs)
+    in_red = "".join(output["text"] for output in outputs if output.get("name") == "stderr")
+    assert "Warning" not in in_red
+    assert "Training" not in in_red
 
 
 def test_every_idea_has_a_section():

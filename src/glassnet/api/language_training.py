@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +13,7 @@ import tokenizers
 
 from glassnet.api.language import Model, generate, loaded
 from glassnet.api.training import finish
+from glassnet.core.tape import Array
 from glassnet.data.text import SAMPLE_TEXT, read_text
 from glassnet.engines.cluster import is_leader
 from glassnet.errors import GlassnetError, look_up, require_whole, unknown
@@ -132,13 +134,9 @@ class TextTraining:
         self.run = Trainer(self.model, feed, recipe, engine)
         if saved:
             checkpoints.restore(self.run, saved[0], saved[1]["run"])
-        kept_aside = ids[min(feed.split, len(ids) - 1) :]
-        opening = re.search(
-            r"\b[A-Z][a-z]{2,15}\b", self.model.tokenizer.decode(kept_aside[:999].tolist())
-        )
-        prompt = opening[0] if opening else self.model.tokenizer.decode(kept_aside[:2].tolist())
-        self._next_save = 0.0
+        prompt = _usual_opening(self.model.tokenizer, ids[: feed.split])
         self._prompt = self.model.tokenizer.encode(prompt)[-self.context :]
+        self._next_save = 0.0
         self.settings = {
             "text": name,
             "tokens": len(ids),
@@ -204,6 +202,12 @@ class TextTraining:
         networks.write_described(self.folder / CHECKPOINT, tensors, description)
         pretrained.save_transformer(self.model, self.folder)
         self._next_save = time.monotonic() + 20 * (time.monotonic() - start)
+
+
+def _usual_opening(tokenizer: Tokenizer, ids: Array) -> str:
+    """The prompt for samples: the text's most common capitalised word, or else its own start."""
+    words = re.findall(r"\b[A-Z][a-z]{2,15}\b", tokenizer.decode(ids[:20_000].tolist()))
+    return Counter(words).most_common(1)[0][0] if words else tokenizer.decode(ids[:2].tolist())
 
 
 def _fresh(

@@ -137,7 +137,7 @@ def check(function: Callable[..., Any], task: str | None = None) -> Checked:
                     expected=expected,
                 )
             if got is None or got is ...:
-                return Checked(name, False, f"It returns nothing yet. Write {wanted.signature}.")
+                return Checked(name, False, f"It returns nothing. Write {wanted.signature}.")
             if not (rights := [right for right in rights if _same(got, right(**case))]):
                 return Checked(
                     task=name,

@@ -17,6 +17,7 @@ from glassnet.training.feeds import ExampleFeed
 from glassnet.training.presets import Settings, design
 from glassnet.training.trainer import DivergedError, Trainer
 
+BASELINE_SHARE = 0.1  # of the progress bar
 FALSE_ALARMS = 0.05  # the chance that any of the comparisons calls mere noise a difference
 
 
@@ -130,7 +131,7 @@ class Experiment:
         }
         for _, rows, changes in own.values():
             self.trainer(rows, changes, 0)  # a mistake in one is reported before any training
-        baselines = yield from self._trained(self.some, {}, done=0)
+        baselines = yield from self._trained(self.some, {}, 0, BASELINE_SHARE)
         if classes and not places:
             aside = self.data.train.take(self.aside)
             counts = sum(
@@ -148,8 +149,9 @@ class Experiment:
         )
         results = [self._scored("baseline", known["baseline"][0], baselines, places)]
         chosen.pop("baseline", None)
-        for number, (name, (change, rows, changes)) in enumerate(chosen.items(), 1):
-            models = yield from self._trained(rows, changes, number / (len(chosen) + 1))
+        for number, (name, (change, rows, changes)) in enumerate(chosen.items()):
+            share = (1 - BASELINE_SHARE) / len(chosen)
+            models = yield from self._trained(rows, changes, BASELINE_SHARE + number * share, share)
             variant = self._scored(name, change, models, places)
             variant.score_verdict = _verdict(variant.scores, results[0].scores, len(chosen))
             variant.pair_verdict = (
@@ -167,15 +169,16 @@ class Experiment:
         )
 
     def _trained(
-        self, rows: Array, changes: Settings, done: float
+        self, rows: Array, changes: Settings, done: float, share: float
     ) -> Generator[float, None, list[Any]]:
+        """A model for each seed. This is `share` of the whole experiment, after `done` of it."""
         models = []
         for seed in range(self.seeds):
             trainer = self.trainer(rows, changes, seed)
             with suppress(DivergedError):  # blowing up is a result too: it is scored as it was left
                 while not trainer.finished:
                     trainer.advance()
-                    yield done
+                    yield done + share * (seed + trainer.steps / trainer.total_steps) / self.seeds
             models.append(trainer.model)
         return models
 

@@ -23,33 +23,40 @@ from glassnet.render.blocks import (
 )
 from glassnet.render.markdown import cells_of
 
+# Jupyter styles tables and code too. Naming the class twice makes these rules the stronger ones.
 STYLE = """
-.glassnet { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; }
-.glassnet h1 { font-size: 1.6em; margin: .6em 0; }
-.glassnet h2 { font-size: 1.2em; margin: 1.6em 0 .4em; border-bottom: 1px solid #8884; }
-.glassnet p { margin: .5em 0; }
-.glassnet .strong, .glassnet .marked { font-weight: 650; }
-.glassnet .quiet, .glassnet figcaption { opacity: .72; }
-.glassnet pre { background: #8882; padding: .5em .8em; border-radius: 6px; white-space: pre-wrap; }
-.glassnet .scrolls { overflow-x: auto; }
-.glassnet table { border-collapse: collapse; margin: .6em 0; font-variant-numeric: tabular-nums; }
-.glassnet th, .glassnet td { padding: .1em .7em; text-align: left; white-space: pre-wrap; }
-.glassnet th { border-bottom: 1px solid #8888; }
-.glassnet .right { text-align: right; }
-.glassnet .bar { display: block; height: .8em; border-radius: 2px; print-color-adjust: exact; }
-.glassnet .ruled { width: 100%; }
-.glassnet .ruled td { border-bottom: 1px solid #8886; padding-block: .45em; }
-.glassnet .ruled td:nth-child(2) { width: 45%; }
-.glassnet .matrices { display: flex; flex-wrap: wrap; align-items: center; gap: .6em; }
-.glassnet .matrices table { border-inline: 2px solid; border-radius: 6px; border-collapse: separate; }
-.glassnet .new-page { break-after: page; margin: 2em 0; }
+.glassnet { font: var(--jp-content-font-size1, 16px)/1.5 system-ui, sans-serif; max-width: 56rem; }
+& h1 { font-size: 1.5em; font-weight: 650; line-height: 1.25; margin: .6em 0; }
+& h2 { font-size: 1.15em; font-weight: 650; margin: 1.6em 0 .4em; padding-bottom: .15em; border-bottom: 1px solid #8884; }
+& p { margin: .5em 0; }
+& .strong, & .marked { font-weight: 650; }
+& .quiet, & figcaption { opacity: .72; }
+& pre { font: .92em/1.5 ui-monospace, monospace; background: #8882; margin: .6em 0; padding: .5em .8em; border-radius: 6px; }
+& pre { white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; }
+& .scrolls { overflow-x: auto; }
+& table { border-collapse: collapse; table-layout: auto; margin: .6em 0; font-size: 1em; font-variant-numeric: tabular-nums; }
+& table tbody tr { background: none; }
+& th, & td { padding: .1em .7em; line-height: 1.5; text-align: left; vertical-align: top; white-space: pre-wrap; }
+& th { border-bottom: 1px solid #8888; }
+& .whole { white-space: pre; }
+& .right { text-align: right; }
+& .bar { display: inline-block; height: .8em; border-radius: 2px; print-color-adjust: exact; }
+& .ruled { width: 100%; }
+& .ruled td { border-bottom: 1px solid #8886; padding-block: .3em; }
+& .ruled td:nth-child(2) { width: 40%; }
+& .matrices { display: flex; flex-wrap: wrap; align-items: center; gap: .6em; }
+& .matrices table { border-inline: 1.5px solid; border-radius: 8px; border-collapse: separate; }
+& .new-page { break-after: page; margin: 2em 0; }
+& figure { margin: 1em 0; break-inside: avoid; }
+& img { max-width: 100%; background: white; border-radius: 6px; }
 @media print {
-  .glassnet { font-size: 10.5pt; } .glassnet .new-page { border: 0; margin: 0; }
-  .glassnet table { break-inside: avoid; } .glassnet h2, .glassnet p { break-after: avoid; }
+  .glassnet { font-size: 10pt; }
+  & .new-page { border: 0; margin: 0; }
+  & table { break-inside: avoid; }
+  & h2, & p { break-after: avoid; }
 }
-.glassnet figure { margin: 1em 0; break-inside: avoid; }
-.glassnet img { max-width: 100%; background: white; border-radius: 6px; }
-"""
+""".replace("&", ".glassnet.glassnet")
+SHORT_CELL = 14  # characters; a cell like ∂C/∂W⁽²⁾₁₁ is never broken over lines
 
 
 def text(value: str) -> str:
@@ -71,7 +78,7 @@ def document(page: Page) -> str:
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="color-scheme" content="light dark"><title>{text(page.title)}</title>'
-        "<style>.glassnet { margin: 2rem auto; padding: 0 1rem; }</style></head>"
+        "<style>@media screen { .glassnet { margin: 2rem auto; padding: 0 1rem; } }</style></head>"
         f"<body>{fragment(page)}</body></html>\n"
     )
 
@@ -110,8 +117,9 @@ def _table(table: Table) -> str:
             colour = NEGATIVE if value.share < 0 else POSITIVE
             style = f"width:{7 * min(1, abs(value.share)):.2f}em;background:{colour}"
             return f'<td><span class="bar" style="{style}"></span></td>'
-        side = ' class="right"' if title.startswith(">") else ""
-        return f"<{tag}{side}>{text(value)}</{tag}>"
+        kinds = {"right": title.startswith(">"), "whole": len(value) <= SHORT_CELL}
+        classes = " ".join(kind for kind, applies in kinds.items() if applies)
+        return f'<{tag} class="{classes}">{text(value)}</{tag}>'
 
     head = "".join(cell("th", title, title.removeprefix(">")) for title in table.columns)
     rows = [f"<tr>{head}</tr>"] if any(title.strip(">") for title in table.columns) else []

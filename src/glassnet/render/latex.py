@@ -47,7 +47,7 @@ ESCAPES = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    '"': "''",
+    '"': r"\texttt{\char34}",
     "`": r"\`{}",
 }
 ESCAPES |= {"{": r"\ensuremath{\{}", "}": r"\ensuremath{\}}", "$": r"\ensuremath{\$}", "-": "-{}"}
@@ -101,7 +101,7 @@ def text(value: str) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading():
-            return rf"\subsection*{{{text(block.text)}}}"
+            return rf"\filbreak\subsection*{{{text(block.text)}}}"  # on one page, if it fits
         case Text():
             return rf"\textbf{{{text(block.text)}}}" if block.tone == "strong" else text(block.text)
         case Code():
@@ -133,7 +133,7 @@ def _table(table: Table) -> str:
     long = [max(map(len, column)) > 30 for column in zip(titles, *rows, strict=True)]
     if table.ruled:
         long[1] = True
-    wrapped = rf">{{\raggedright\arraybackslash}}p{{{0.74 / max(1, sum(long)):.2f}\linewidth}}"
+    wrapped = rf">{{\raggedright\arraybackslash}}p{{{0.68 / max(1, sum(long)):.2f}\linewidth}}"
     kinds = "".join(
         wrapped if wide else "r" if title.startswith(">") else "l"
         for title, wide in zip(table.columns, long, strict=True)
@@ -142,10 +142,11 @@ def _table(table: Table) -> str:
     lines += [
         " & ".join(map(text, row)) + (r" \\ \hline" if table.ruled else r" \\") for row in rows
     ]
-    stretch = r"\renewcommand{\arraystretch}{1.6}" if table.ruled else ""
-    return "\n".join(
-        [rf"{{{stretch}\begin{{longtable}}[l]{{{kinds}}}", *lines, r"\end{longtable}}"]
-    )
+    stretch = r"\renewcommand{\arraystretch}{1.4}" if table.ruled else ""
+    kind = "longtable" if len(rows) > 20 else "tabular"  # only the first can run over pages
+    place = "[l]" if kind == "longtable" else ""
+    opening = rf"{{{stretch}\begin{{{kind}}}{place}{{{kinds}}}"
+    return "\n".join([opening, *lines, rf"\end{{{kind}}}}}"])
 
 
 def document(page: Page) -> str:

@@ -1,8 +1,8 @@
-"""A progress bar for training, on standard error."""
+"""Progress bars, on standard error or in a notebook's cell."""
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from tqdm import tqdm
@@ -16,8 +16,17 @@ LAYOUT = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"
 above_the_bar = tqdm.external_write_mode  # a `with` block in which printing leaves the bar whole
 
 
-def someone_is_watching() -> bool:
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+class _NotebookLine:
+    """A file for a bar to write to. A notebook would show standard error in red, and keep it."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._line = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, text: str) -> None:
+        if shown := text.strip("\r\n"):
+            self._line.update({"text/plain": shown.rstrip()}, raw=True)
 
 
 @contextmanager
@@ -25,20 +34,21 @@ def counting(
     description: str, total: int, shown: bool | None = None, initial: int = 0
 ) -> Iterator[Any]:
     """A bar that goes away when it is done. By default only a terminal or a notebook gets one."""
-    hidden = not (someone_is_watching() if shown is None else shown)
-    with tqdm(
+    in_notebook = "ipykernel" in sys.modules
+    if shown is None:
+        shown = in_notebook or sys.stderr.isatty()
+    bar = tqdm(
         desc=description,
         total=total,
         initial=initial,
         bar_format=LAYOUT,
-        disable=hidden,
+        file=_NotebookLine() if shown and in_notebook else None,
+        ascii=False if in_notebook else None,
+        disable=not shown,
         leave=False,
-    ) as bar:
-        if hidden:
-            yield bar
-            return
-        with logging_redirect_tqdm():
-            yield bar
+    )
+    with bar, logging_redirect_tqdm() if shown and not in_notebook else nullcontext():
+        yield bar
 
 
 @contextmanager

@@ -85,7 +85,7 @@ def _(steps: HeadSteps) -> Page:
             f"Across this text the head mostly looks at: {steps.habit}. A large weight there need not be about meaning."
         )
     return Page(
-        f"Attention from {word} in block {steps.block}, head {steps.head} of {steps.model}",
+        f"Attention from “{word}” in block {steps.block}, head {steps.head} of {steps.model}",
         [
             *notes(remarks),
             Text(
@@ -151,7 +151,7 @@ def _(survey: Survey) -> Page:
         Table(["token", ">weight", ""], means),
         *_cut(survey.weights),
         Figure(
-            f"The weights that {word} gives each token, in every head",
+            f"The weights that “{word}” gives each token, in every head",
             draw,
             (9, 1.2 + 0.26 * len(places)),
         ),
@@ -164,7 +164,7 @@ def _(survey: Survey) -> Page:
         said = f"Many heads look at the same place whatever the word: {counted}. The clearest of each kind:"
         blocks += [Heading("Habits"), Text(said), _heads(survey.typical)]
     return Page(
-        f"Attention from {word} in {survey.model}",
+        f"Attention from “{word}” in {survey.model}",
         [*blocks, Text("Give a block and a head to see its three steps.", "quiet")],
     )
 
@@ -216,6 +216,6 @@ def _(result: Versus) -> Page:
             Text(f"As block.head: {lists[0]}. The other way: {lists[1]}."),
         ]
     return Page(
-        f"How attention from {shown(result.tokens[result.position])} moves in {result.model}",
+        f"How attention from “{shown(result.tokens[result.position])}” moves in {result.model}",
         blocks,
     )

@@ -235,7 +235,9 @@ def _each_variant(sheets: Sheets, subject: str, lay_out: Any) -> list[Block]:
             NewPage(),
             Heading(f"{sheets.title}{subject}, variant {variant.number}"),
         ]
-        blocks.append(Text((f"Name: {name}    " if name else "") + f"{total} points. {ROUNDING}"))
+        if name:
+            blocks.append(Text(f"Name: {name}"))
+        blocks.append(Text(f"{total} points. {ROUNDING}"))
         for number, problem in enumerate(variant.problems, 1):
             blocks += [
                 Heading(f"{number}. {problem.title} ({problem.points} points)"),

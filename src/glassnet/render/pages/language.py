@@ -104,7 +104,7 @@ def _blocks(stages: Stages) -> list[Block]:
         Heading("3. Blocks"),
         Text(
             f"In each block, attention brings in other tokens and a feed-forward network works on the result. "
-            f"If the model stopped early, the vector at {source} would predict:"
+            f"If the model stopped early, the vector at “{source}” would predict:"
         ),
         Table([">after block", "first", "second", "third", f">P({answer})", ""], rows),
         Figure("The final answer's probability, read off after each block", draw, (8, 2.2)),

@@ -31,7 +31,7 @@ def _(result: Neighbours) -> Page:
                 + (" The winner wins only because of that." if beaten else "")
             )
         )
-    return Page(f"Nearest to {question} in {result.model}", blocks)
+    return Page(f"Nearest to “{question}” in {result.model}", blocks)
 
 
 @page.register
