@@ -35,3 +35,10 @@ def test_a_bad_file_is_named(tmp_path, data, message):
     (tmp_path / "bad").write_bytes(data)
     with pytest.raises(gn.GlassnetError, match=f"bad .*{message}"):
         read_idx(tmp_path / "bad")
+
+
+def test_a_folder_like_mnists_is_read():
+    found, expected = gn.load_data(MNIST_FOLDER), gn.load_data("mnist")
+    assert found.about["strokes"]
+    assert (found.test.stored == expected.test.stored).all()
+    assert (found.train.targets == expected.train.targets).all()

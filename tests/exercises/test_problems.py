@@ -176,7 +176,7 @@ def attention(q, k, v, axis=1, scale=1):
     [
         ("sigmoid", sigmoid, "is right"),
         ("sigmoid", lambda z: np.exp(z) / (1 + np.exp(z)), "overflows"),
-        ("sigmoid", lambda z: ..., "returns nothing yet"),
+        ("sigmoid", lambda z: ..., "returns nothing"),
         ("neuron", lambda weights, bias, inputs: sigmoid(weights @ inputs + bias), "is right"),
         ("neuron", lambda x, w, b: sigmoid(w @ x), "bias is missing"),
         ("neuron", lambda x, w, b: sigmoid(w * x + b), "not summed"),

@@ -140,3 +140,10 @@ def test_every_question_gets_the_same_answer_when_compiled(family, engine):
     model = tiny_model(family)
     for found, expected in zip(questions(model, engine), questions(model, "numpy"), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_last_word_includes_its_vowel_signs():
+    model, text = tiny_model(), "हिन्दी भाषा"
+    assert gn.lm.attention(model, text).position == len(model.ids(text)) - 1
+    with pytest.raises(gn.GlassnetError, match="only spaces"):
+        gn.lm.attention(model, " ")

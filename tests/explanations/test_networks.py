@@ -62,3 +62,11 @@ def test_the_pair_and_the_hard_cases_do_not_come_from_the_test_set():
     extra = experiment.remedies([4, 9])["more hard cases"][1][len(experiment.some) :]
     assert set(data.train.targets[extra]) == {4, 9}
     assert "<table" in first._repr_html_()
+
+
+def test_compare_works_on_values_too():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    table = {"a": x[:, 0], "height": 3 * x[:, 1], "b": x[:, 1]}
+    result = gn.compare(table, ["lower rate"], target="height", seeds=2, epochs=20)
+    assert (result.score_name, result.pair) == ("R²", None)
+    assert min(result.variants[0].scores) > 0.9

@@ -99,3 +99,11 @@ def test_a_file_that_cannot_be_learnt_from(folder, data, message):
     (folder / "bad").write_bytes(data)
     assert_refused(command("lm", "train", "bad", cwd=folder), message)
     assert not (folder / "my-gpt").exists()
+
+
+def test_a_run_does_not_resume_with_other_tokens(tmp_path):
+    options = {"text": TEXT, "out": tmp_path, "steps": 2, "engine": "numpy", "resume": True}
+    assert gn.lm.train(tokens="bpe", **options).settings["found_no_checkpoint"]
+    assert gn.lm.train(tokens="bpe", **options).settings["steps_done"] == 2
+    with pytest.raises(gn.GlassnetError, match="not started with tokens characters"):
+        gn.lm.train(tokens="characters", **options)

@@ -23,6 +23,10 @@ from explanations.test_language import (
     test_every_question_gets_the_same_answer_when_compiled,  # noqa: F401
 )
 from helpers import TEXT, assert_same, command, tiny_model
+from language.test_edits import (  # noqa: F401
+    test_a_mistake_inside_an_edit_is_reported_as_it_is,
+    test_a_small_edit_to_a_narrow_weight_is_not_rounded_away,
+)
 
 import glassnet as gn
 

@@ -141,9 +141,10 @@ def test_an_unsupported_layer_is_refused_by_name(middle, name):
 def table(tmp_path):
     x = np.random.default_rng(0).normal(50, 9, 200).round(1)
     rows = [
-        f"{a},{'ab'[i % 2]},{a + 9 * (i % 2)},{'no' if a < 50 else 'yes'}" for i, a in enumerate(x)
+        f"{i}, {a}, {'aA'[i % 2]}, {a + 9 * (i % 2)}, {'None' if a < 50 else 'some'}"
+        for i, a in enumerate(x)
     ]
-    (tmp_path / "t.csv").write_text("\n".join(["x,group {{1}} \\,y,z", *rows]))
+    (tmp_path / "t.csv").write_text("\n".join([", x, group {{1}} \\, y, z", *rows]), "utf-8-sig")
     return tmp_path / "t.csv"
 
 
@@ -163,7 +164,9 @@ def test_the_exported_script_runs_and_trains_without_glassnet(data, options, tmp
     arguments = [str(script)] + [str(source)] * (data is None)
     hidden = f"import sys, runpy; sys.modules['glassnet'] = None; sys.argv = {arguments!r}; runpy.run_path(sys.argv[0], run_name='__main__')"
     first, *epochs, last = (float(line.split()[-1]) for line in python(hidden).stdout.splitlines())
-    ours = gn.evaluate(model, data or pd.read_csv(source).iloc[::-1])
+    ours = gn.evaluate(
+        model, data or pd.read_csv(source, skipinitialspace=True, na_filter=False).iloc[::-1]
+    )
     assert first == pytest.approx(ours.accuracy or ours.r2, abs=2e-4)
     assert (len(epochs), last > first - 0.03) == (2, True)
 

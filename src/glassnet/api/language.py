@@ -19,7 +19,7 @@ from glassnet.files import PathLike
 from glassnet.language import generation
 from glassnet.language.chat import Chat
 from glassnet.language.generation import Generation, Samples
-from glassnet.language.reading import Reader
+from glassnet.language.reading import PromptEdit, Reader
 from glassnet.language.sampling import Sampler
 from glassnet.models.network import Network
 from glassnet.models.transformer import Transformer
@@ -248,14 +248,20 @@ def switch_off(block: int, *numbers: int) -> dict[str, Edit]:
 
 
 def patch(other: Mapping[str, Any], name: str, token: int | None = None) -> dict[str, Edit]:
-    """An edit that puts in another trace's value, for every token or for the one at this position."""
+    """An edit that puts in another trace's value, for every token or for the one at this position.
+
+    During generation it changes the prompt only.
+    """
+    source = other[name]
 
     def replace(value: Tensor) -> Tensor:
-        if value.shape[-2] == 1 < other[name].shape[-2]:
-            return value  # a token that is being generated, after the patched prompt
         if token is None:
-            return Tensor(other[name], value.dtype)
-        value[..., token, :] = other[name][..., token, :]
+            return Tensor(source, value.dtype)
+        tokens = min(source.shape[-2], value.shape[-2])
+        require_whole("The token to patch", token, -tokens, tokens - 1)
+        if source.shape[-1] != value.shape[-1]:
+            raise GlassnetError(f"To patch {name}, the two texts need equally many tokens.")
+        value[..., token, :] = source[..., token, :]
         return value
 
-    return {name: replace}
+    return {name: PromptEdit(replace)}

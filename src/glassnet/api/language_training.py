@@ -40,6 +40,7 @@ from glassnet.training.text_presets import (
 from glassnet.training.trainer import Callback, Trainer
 
 CHECKPOINT = "training.checkpoint"
+START_SETTINGS = ("preset", "start_from", "tokens", "vocabulary")  # they only make the first model
 SAMPLE_TOKENS = 120
 
 
@@ -104,18 +105,17 @@ class TextTraining:
         text = read_text(file or SAMPLE_TEXT) if text is None else text
         if resume and not self.folder:
             raise GlassnetError("To resume, give the folder that the run was saved in as `out`.")
-        saved = None
-        if resume and self.folder and (self.folder / CHECKPOINT).exists():
-            saved = networks.read_described(self.folder / CHECKPOINT)
-        elif resume and self.folder and (self.folder / "model.safetensors").exists():
-            raise GlassnetError(
-                f"{self.folder} holds a model but no {CHECKPOINT}, so it cannot be resumed."
-            )
-
-        self.checks = [Checkpoint(**check) for check in saved[1]["checks"]] if saved else []
-        self.model, settings = (
-            _resumed(saved[1], choices) if saved else _fresh(text, preset, start_from, choices)
-        )
+        saved = _saved_run(self.folder) if resume and self.folder else None
+        origin = getattr(start_from, "about", {}).get("name", start_from)
+        asked = choices | {"preset": preset, "start_from": origin}
+        self._start = {name: str(asked[name]) for name in START_SETTINGS if asked.get(name)}
+        if saved:
+            self.checks = [Checkpoint(**check) for check in saved[1]["checks"]]
+            self.model, settings = _resumed(saved[1], choices, self._start)
+            self._start = saved[1]["start"]
+        else:
+            self.checks = []
+            self.model, settings = _fresh(text, preset, start_from, choices)
         self.model.about["name"] = str(self.folder or "your model")
         ids = tokenizer_of(self.model).encode_long(text)
         self.context = settings.pop("context")
@@ -152,6 +152,7 @@ class TextTraining:
             "seed": recipe.seed,
             "prompt": prompt,
             "steps_done": self.run.steps,
+            "found_no_checkpoint": resume and not saved,
         }
 
     def check(self) -> Checkpoint:
@@ -190,6 +191,7 @@ class TextTraining:
         description = {
             "kind": "training",
             "run": progress,
+            "start": self._start,
             "context": self.context,
             "config": self.model.about["config"],
             "end_ids": self.model.about["end_ids"],
@@ -202,6 +204,14 @@ class TextTraining:
         networks.write_described(self.folder / CHECKPOINT, tensors, description)
         pretrained.save_transformer(self.model, self.folder)
         self._next_save = time.monotonic() + 20 * (time.monotonic() - start)
+
+
+def _saved_run(folder: Path) -> tuple[dict[str, Array], Settings] | None:
+    if (folder / CHECKPOINT).exists():
+        return networks.read_described(folder / CHECKPOINT)
+    if (folder / "model.safetensors").exists():
+        raise GlassnetError(f"{folder} holds a model but no {CHECKPOINT}, so it cannot be resumed.")
+    return None
 
 
 def _usual_opening(tokenizer: Tokenizer, ids: Array) -> str:
@@ -250,8 +260,12 @@ def _fresh(
     return pretrained.new_transformer(config, tokenizer, seed), settings
 
 
-def _resumed(saved: Settings, choices: Settings) -> tuple[Transformer, Settings]:
+def _resumed(saved: Settings, choices: Settings, start: Settings) -> tuple[Transformer, Settings]:
     """The saved run's settings hold. Only the number of steps may be raised."""
+    for name, value in start.items() - saved["start"].items():
+        raise GlassnetError(
+            f"The run was not started with {name} {value}. Leave that out to resume."
+        )
     inner, tokenizer_settings = saved["tokenizer"]
     tokenizer = Tokenizer(tokenizers.Tokenizer.from_str(json.dumps(inner)), tokenizer_settings)
     model = pretrained.new_transformer(saved["config"], tokenizer, seed=0)

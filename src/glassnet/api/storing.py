@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from glassnet.api.networks import data_for
+from glassnet.api.inputs import about_of, data_for
 from glassnet.api.training import start
 from glassnet.core.module import Module
+from glassnet.data.dataset import Dataset
 from glassnet.errors import GlassnetError
 from glassnet.files import PathLike
-from glassnet.models.network import Network
 from glassnet.models.transformer import Transformer
 from glassnet.nn.costs import Cost
 from glassnet.storage import checkpoints, networks, pretrained
 from glassnet.storage.script import write_script
+from glassnet.training.feeds import checked_examples
 from glassnet.training.trainer import Trainer
 
 
@@ -69,13 +70,14 @@ def resume(
     return run
 
 
-def export(model: Network, folder: PathLike, data: Any = None) -> list[Path]:
+def export(model: Module, folder: PathLike, data: Any = None) -> list[Path]:
     """Write a PyTorch script with this network, its weights and its data, to run without glassnet.
 
     By default the data is the built-in set that it was trained on. A table's model needs none: its
     script reads the table itself.
     """
-    wants_data = data is not None or "built_in" in getattr(model, "about", {})
-    return write_script(
-        model, Path(folder).expanduser(), data_for(model, data) if wants_data else None
-    )
+    if "built_in" in about_of(model) or data is not None:
+        data = data_for(model, data)
+    if data is not None and not isinstance(data, Dataset):
+        data = Dataset(checked_examples(model, data)[0])
+    return write_script(model, Path(folder).expanduser(), data)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from glassnet.api.networks import data_for, diagnose, evaluate, refuse_stray, require_model
+from glassnet.api.inputs import data_for, refuse_stray
+from glassnet.api.networks import diagnose, evaluate
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
-from glassnet.data.sources import TABLE_OPTIONS, load_data
+from glassnet.data.sources import as_dataset
 from glassnet.engines import DEFAULT_ENGINE
 from glassnet.errors import GlassnetError
 from glassnet.explanations.fitted import Fitted
@@ -31,9 +32,6 @@ def trainer(model: Module, data: Any, *, engine: str | None = None, **settings: 
     >>> print(f"{seen['cost']:.4f}", neuron)
     0.1256 Neuron([0.662137, -0.4], 0.262137, 'sigmoid')
     """
-    require_model(model)
-    if "inputs" in getattr(model, "about", {}) and not isinstance(data, Dataset):
-        data = data_for(model, data)  # raw rows get the scaling that the model already has
     return start(model, data, Recipe.of(**settings), engine)
 
 
@@ -42,6 +40,7 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
         raise GlassnetError(
             "To train a language model on a text, use gn.lm.train(file, start_from=model)."
         )
+    data = data_for(model, data)  # raw rows get the scaling that the model already has
     feed = ExampleFeed(model, data, recipe)
     run = Trainer(model, feed, recipe, engine)
     if isinstance(model, Network):
@@ -49,6 +48,8 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
         if isinstance(data, Dataset):
             model.about.clear()
             model.about.update({key: x for key, x in data.about.items() if key != "notes"})
+        elif isinstance(data, tuple) and hasattr(data[0], "columns"):
+            model.about["columns"] = [str(name) for name in data[0].columns]
         model.about["recipe"] = {
             "optimizer": type(recipe.rule).__name__,
             "rate": float(recipe.peak_rate),
@@ -112,9 +113,7 @@ def fit(
     """
     if not isinstance(preset, str | None):
         raise GlassnetError("Give inputs and targets as one pair: gn.fit((inputs, targets)).")
-    reading = {name: choices.pop(name, None) for name in (*TABLE_OPTIONS, "raw")}
-    if not isinstance(data, Dataset):
-        data = load_data(data, seed=choices.get("seed") or 0, **reading)
+    data = as_dataset(data, choices)
     plan = design(data, preset, **choices)
     run = start(plan.network, data, plan.recipe, engine)
     settings = _settings(plan.network, data, run)

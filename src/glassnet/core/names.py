@@ -8,11 +8,9 @@ from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from typing import Any
 
-import numpy as np
-
 from glassnet.core.arithmetic import identity
 from glassnet.core.layout import stretch
-from glassnet.core.primitive import Primitive
+from glassnet.core.primitive import FLOAT32, Primitive
 from glassnet.core.tape import Array, active_tape, using
 from glassnet.core.tensor import Operand, Tensor, as_tensor
 from glassnet.errors import GlassnetError, unknown
@@ -41,11 +39,17 @@ class Watch:
         for pattern, edit in self.edit.items():
             if fnmatchcase(name, pattern):
                 value = _edited(name, value, edit)
-        if any(fnmatchcase(name, pattern) for pattern in self.record):
+        if self.records(name):
             self.values[name] = value = copy.copy(value)
             value.node = identity(value).node  # a step of its own, to have a gradient of its own
             return copy.copy(value)
         return value
+
+    def records(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.record)
+
+    def edits(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.edit)
 
     def check(self) -> None:
         """After the call: a pattern that matched nothing is a mistake."""
@@ -65,6 +69,8 @@ def named(word: str, value: Operand, axes: str = "") -> Tensor:
 
 
 def _edited(name: str, value: Tensor, edit: Edit) -> Tensor:
+    is_narrow = value.dtype.itemsize < 4 and value.dtype != bool
+    dtype = FLOAT32 if is_narrow else value.dtype  # 8 or 16 bits might not hold the new value
     tape = active_tape.get()
     if tape and tape.shapes_only:  # an edit may look at the numbers, so it waits until they exist
 
@@ -72,12 +78,11 @@ def _edited(name: str, value: Tensor, edit: Edit) -> Tensor:
             with using(active_tape, None):
                 return _edited(name, Tensor.of(array), edit).array
 
-        return Primitive("edit", later, None)(value)
+        return Primitive("edit", later, None, dtype=lambda _: dtype)(value)
 
-    result: Operand | None = edit(value.copy()) if callable(edit) else edit
+    result: Operand | None = edit(value.astype(dtype).copy()) if callable(edit) else edit
     if result is None:
         raise GlassnetError(f"The edit for {name!r} returned nothing. Return the new value.")
-    dtype = np.float32 if value.dtype.itemsize == 2 else value.dtype
     new = as_tensor(result, dtype).astype(dtype)
     if new.shape not in (value.shape, ()):
         raise GlassnetError(

@@ -45,7 +45,7 @@ def _find(folder: Path, parts: tuple[str, ...], kind: str) -> Path | None:
 
 
 def holds_idx(folder: Path) -> bool:
-    return _find(folder, ("train", "t10k", "test"), "images") is not None
+    return any(_find(folder, parts, "images") for parts in (("train",), ("t10k", "test")))
 
 
 def _examples(folder: Path, *parts: str) -> tuple[Examples, tuple[int, ...]] | None:

@@ -1,6 +1,7 @@
 """One way in for every kind of data."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 BUILT_IN = ["mnist", *TOYS]
 TABLE_OPTIONS = ("target", "task", "ignore", "header", "decimal")
+SEEN_BEFORE = "The model was trained on this very data, so only the part kept back then is used."
 
 
 def load_data(source: Any = "mnist", *, seed: int = 0, **options: Any) -> Dataset:
@@ -43,8 +45,8 @@ def load_data(source: Any = "mnist", *, seed: int = 0, **options: Any) -> Datase
         _only(options, ("raw",), "a folder")
         data = load_folder(folder, None, options.get("raw", False))
         if not data.test:
-            is_test = held_out(data.train.targets, seed)
-            data.train, data.test = data.train.take(~is_test), data.train.take(is_test)
+            data.about["folder"] = {"checksum": _listing(folder), "seed": seed}
+            data = _split(data.train, data.about, seed)
         return data
 
     from glassnet.data.tables.learning import learn_table
@@ -56,6 +58,14 @@ def load_data(source: Any = "mnist", *, seed: int = 0, **options: Any) -> Datase
     )
 
 
+def as_dataset(source: Any, settings: dict[str, Any]) -> Dataset:
+    """Load it, if it is not one yet. The options for loading are taken out of `settings`."""
+    options = {name: settings.pop(name, None) for name in (*TABLE_OPTIONS, "raw")}
+    if isinstance(source, Dataset):
+        return source
+    return load_data(source, seed=settings.get("seed") or 0, **options)
+
+
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
@@ -64,6 +74,19 @@ def existing(source: Any) -> Path:
     if not (path := Path(source).expanduser()).exists():
         raise GlassnetError(f"{unknown('file, folder or data set', str(source), BUILT_IN)}")
     return path
+
+
+def _listing(folder: Path) -> int:
+    """A number that changes when a file is added, removed or replaced."""
+    files = [x for x in folder.rglob("*") if x.is_file() and not x.name.startswith(".")]
+    entries = sorted((x.relative_to(folder).as_posix(), x.stat().st_size) for x in files)
+    return zlib.crc32(ascii(entries).encode())
+
+
+def _split(examples: Examples, about: dict[str, Any], seed: int) -> Dataset:
+    labels = examples.targets if "classes" in about else np.zeros(len(examples), int)
+    is_test = held_out(labels, seed)
+    return Dataset(examples.take(~is_test), examples.take(is_test), about)
 
 
 def _only(options: dict[str, Any], allowed: tuple[str, ...], what: str) -> None:
@@ -88,6 +111,7 @@ def load_folder(folder: Path, known: dict[str, Any] | None, raw: bool = False) -
     if is_split:
         test, more = read_class_folders(folder / "test", about, raw)
         about["notes"] += more["notes"]
+    about.pop("built_in", None)
     return Dataset(train, test, about | {"name": name})
 
 
@@ -135,7 +159,10 @@ def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
             source, **(about.get("built_in", {}) if source == about.get("name") else {})
         )
     if is_path(source) and (folder := existing(source)).is_dir():
-        return load_folder(folder, about, options.get("raw", False))
+        data = load_folder(folder, about, options.get("raw", False))
+        if data.test or "folder" not in about or _listing(folder) != about["folder"]["checksum"]:
+            return data
+        return _split(data.train, data.about | {"notes": [SEEN_BEFORE]}, about["folder"]["seed"])
 
     from glassnet.data.tables import encoding, learning
 
@@ -148,11 +175,4 @@ def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
     )
     if encoding.checksum(examples) != about["table"].get("checksum"):
         return Dataset(examples, examples, about | {"notes": table.notes + notes})
-    is_test = held_out(
-        examples.targets if "classes" in about else np.zeros(len(examples), int),
-        about["table"]["seed"],
-    )
-    notes = [
-        "This is the table that the model was trained on, so only the rows kept back then are used."
-    ]
-    return Dataset(examples.take(~is_test), examples.take(is_test), about | {"notes": notes})
+    return _split(examples, about | {"notes": [SEEN_BEFORE]}, about["table"]["seed"])

@@ -60,17 +60,21 @@ class OnDevice:
         return np.array(self.value, dtype)
 
 
-def _step(node: Node, inputs: list[Any]) -> Any:
+def _step(node: Node, inputs: list[Any], errors: list[Exception]) -> Any:
     primitive = node.primitive
     assert primitive
     if primitive.name in PRIMITIVES:
         return PRIMITIVES[primitive.name](*inputs, **node.options)
-    result = jax.ShapeDtypeStruct(node.shape, node.dtype)  # an edit runs in Python, on the host
-    return jax.pure_callback(
-        lambda *arrays: np.asarray(primitive.compute(*map(np.asarray, arrays), **node.options)),
-        result,
-        *inputs,
-    )
+
+    def on_the_host(*arrays: Any) -> Array:
+        """An edit runs in Python. JAX would bury its error, so that is raised after the run."""
+        try:
+            return np.asarray(primitive.compute(*map(np.asarray, arrays), **node.options))
+        except Exception as error:
+            errors.append(error)
+            return np.zeros(node.shape, node.dtype)
+
+    return jax.pure_callback(on_the_host, jax.ShapeDtypeStruct(node.shape, node.dtype), *inputs)
 
 
 _executables: dict[Hashable, Any] = {}
@@ -93,6 +97,7 @@ class JaxPlan:
 
     def __init__(self, graph: Graph, arguments: Arguments, split: Mapping[str, int]) -> None:
         self._graph = graph
+        self._errors: list[Exception] = []
         self._written = [name for name in graph.results if name in arguments]
         self._wide = any(node.dtype == "float64" for node in graph.nodes)
         devices = jax.devices() if split else jax.local_devices()[:1]
@@ -132,7 +137,7 @@ class JaxPlan:
             return jnp.asarray(node.array) if place is None else constants[place]
 
         for node in self._graph.nodes:
-            values[node] = _step(node, [value(source) for source in node.inputs])
+            values[node] = _step(node, [value(x) for x in node.inputs], self._errors)
         return {name: value(node) for name, node in self._graph.results.items()}
 
     def _repeated(
@@ -148,6 +153,9 @@ class JaxPlan:
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]:
         with jax.enable_x64(self._wide), guarded():
             results = jax.block_until_ready(self._run(*self._inputs(arguments), np.int32(repeat)))
+            if self._errors:
+                first, self._errors[:] = self._errors[0], []
+                raise first
             for name in self._written:
                 target: Any = arguments[name]
                 if isinstance(target, OnDevice):

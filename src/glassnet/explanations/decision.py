@@ -10,7 +10,7 @@ import numpy as np
 from glassnet.core.tape import Array
 from glassnet.core.trace import Trace, trace
 from glassnet.errors import GlassnetError, require_whole
-from glassnet.explanations.evaluation import as_image, class_names, in_own_units
+from glassnet.explanations.evaluation import as_image, classes_of, in_own_units
 from glassnet.models.network import Network, find_cost, last_activation
 from glassnet.nn.activations import activation_name, softmax
 from glassnet.nn.layers import Layer
@@ -123,7 +123,7 @@ def follow(
     last = len(network.layers) - 1
     if outputs.ndim != 1:
         raise GlassnetError(f"Give one example, not a batch: the input has shape {x.shape}.")
-    classes = None if about.get("predicts") == "values" else class_names(about, len(outputs))
+    classes = classes_of(network, len(outputs))
     chosen = int(chosen_classes(outputs[None])[0])
     goal: Any = target if target is not None else chosen if classes else outputs
     seen = trace(network, x, lambda a: find_cost(network)(a, goal))

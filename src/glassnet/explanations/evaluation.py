@@ -11,6 +11,8 @@ from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Examples
 from glassnet.errors import GlassnetError
+from glassnet.models.network import last_activation
+from glassnet.nn.activations import sigmoid, step
 from glassnet.training import metrics
 
 BATCH = 2000
@@ -58,6 +60,14 @@ def outputs_for(model: Module, examples: Examples) -> Array:
 
 def class_names(about: dict[str, Any], outputs: int) -> list[str]:
     return about.get("classes") or [str(number) for number in range(max(2, outputs))]
+
+
+def classes_of(model: Module, outputs: int) -> list[str] | None:
+    """None if it predicts values. If training has not shown which, a lone unbounded output does."""
+    about = getattr(model, "about", {})
+    could_choose = outputs > 1 or last_activation(model) in (sigmoid, step)
+    predicts = about.get("predicts", "classes" if could_choose else "values")
+    return class_names(about, outputs) if predicts == "classes" else None
 
 
 def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -> Evaluation:

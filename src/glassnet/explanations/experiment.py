@@ -82,7 +82,7 @@ class Experiment:
         epochs = -(-base.total_steps // base.feed.steps_per_epoch)
         rest = self.pool[len(self.some) :]
         rate = base.recipe.peak_rate
-        hard = rest[np.isin(self.data.train.targets[rest], pair or [])]
+        hard = rest[np.isin(self.data.train.targets[rest], pair)] if pair else rest[:0]
         wider = [4 * n for n in hidden or [4]]
         deeper = [*hidden, (hidden or [16])[-1]]
         found: dict[str, tuple[str, Array, Settings]] = {

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Examples
-from glassnet.explanations.evaluation import as_image, class_names, in_own_units, outputs_for
-from glassnet.models.network import Network, last_activation
-from glassnet.nn.activations import softmax
+from glassnet.explanations.evaluation import as_image, classes_of, in_own_units, outputs_for
 from glassnet.training.metrics import chosen_classes
 
 
@@ -31,6 +30,7 @@ class Answers:
     outputs: Array | None = None  # (row, class)
     is_single: bool = True
     seen: Array | None = None
+    classes: list[str] | None = None
     error: str | None = None
     cells: Callable[[], Any] | None = None  # gives a table's own rows, as a data frame
 
@@ -61,21 +61,13 @@ class Predictions:
         return [label for answers in self.sources for label in answers.labels]
 
 
-def no_predictions(network: Network) -> Predictions:
-    outputs = len(network.layers[-1].bias) if "classes" not in network.about else 0
-    classes = (
-        None if network.about.get("predicts") == "values" else class_names(network.about, outputs)
-    )
-    return Predictions(classes, last_activation(network) is softmax)
-
-
-def answer(network: Network, examples: Examples, source: str, is_single: bool) -> Answers:
-    outputs = outputs_for(network, examples)
-    classes = no_predictions(network).classes
-    if classes is None:
-        values = in_own_units(outputs, network.about)
+def answer(model: Module, examples: Examples, source: str, is_single: bool) -> Answers:
+    about = getattr(model, "about", {})
+    outputs = outputs_for(model, examples).reshape(len(examples), -1)
+    if (classes := classes_of(model, outputs.shape[1])) is None:
+        values = in_own_units(outputs, about)
         labels = (values[:, 0] if values.shape[1] == 1 else values).tolist()
         return Answers(source, labels, None, is_single)
     labels = [classes[chosen] for chosen in chosen_classes(outputs).tolist()]
-    seen = as_image(examples[0][0], network.about) if is_single else None
-    return Answers(source, labels, outputs, is_single, seen)
+    seen = as_image(examples[0][0], about) if is_single else None
+    return Answers(source, labels, outputs, is_single, seen, classes)

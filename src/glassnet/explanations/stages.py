@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from glassnet import engines
-from glassnet.core.names import Edits
+from glassnet.core.names import Edits, Watch
 from glassnet.core.tape import Array
+from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
 from glassnet.explanations.words import tokenizer_of
 from glassnet.language.generation import Candidate, likeliest, prompt_notes
+from glassnet.language.reading import LAST_NAMES
 from glassnet.language.sampling import best, with_temperature
 from glassnet.language.tokens import Token, Tokenizer
 from glassnet.language.watching import engine_for, watch_text
@@ -62,12 +64,23 @@ def predicting_position(model: Transformer, ids: Array) -> int:
     return int(masks[0]) if len(masks) else max(0, len(ids) - 2)
 
 
-def read_off(model: Transformer, vectors: Array, engine: str | None = None) -> Array:
-    """Scores for vectors from anywhere in the residual stream, as if they came from the last block."""
-    program = engines.program(
-        lambda given: {"scores": model.bound().unembed(given["x"])}, engine_for(model, 1, engine)
-    )
-    return program({"x": vectors})["scores"]
+def read_off(
+    model: Transformer, vectors: Array, edit: Edits | None = None, engine: str | None = None
+) -> Array:
+    """Scores for vectors from anywhere in the residual stream, as if they came from the last block.
+
+    Of the edits, only those to the unembedding's own parameters count here.
+    """
+
+    def unembed(given: dict[str, Tensor]) -> dict[str, Tensor]:
+        watch = Watch((), edit)
+
+        def parameter(name: str, array: Array) -> Tensor:
+            return Tensor.of(array) if "blocks." in name else watch.see(name, Tensor.of(array))
+
+        return {"scores": model.bound(parameter).unembed(given["x"])}
+
+    return engines.program(unembed, engine_for(model, 1, engine))({"x": vectors})["scores"]
 
 
 def top_scores(tokenizer: Tokenizer, scores: Array, temperature: float) -> list[Scored]:
@@ -90,11 +103,16 @@ def follow_text(
     shape = model.architecture
     ids, tokens = model.ids(text), tokenizer.tokens(text)
     position = predicting_position(model, ids)
-    names = ["embeddings", "blocks.*.residual", "logits"]
-    seen = watch_text(model, ids, names, edit, engine=engine, only=np.array([position], np.int32))
-    scores = seen["logits"][0]
+    scores_all = any(map(Watch((), edit).edits, LAST_NAMES))
+    only = {} if scores_all else {"only": np.array([position], np.int32)}
+    names = ["embeddings", "blocks.*.residual", "output"]
+    seen = watch_text(model, ids, names, edit, engine=engine, **only)  # type: ignore[arg-type]
+    scores = seen["output"][position if scores_all else 0].copy()
     stream = np.stack([seen[f"blocks.{i}.residual"][position] for i in range(shape.blocks)])
-    guesses = [with_temperature(row, 1) for row in read_off(model, stream, engine)]
+    early = read_off(model, stream, edit, engine)
+    if scores_all:  # nothing stops early after the last block, so the edits count in full
+        early[-1] = scores
+    guesses = [with_temperature(row, 1) for row in early]
 
     notes = prompt_notes(text, [token.text for token in tokens]) if shape.causal else []
     if not shape.causal and tokenizer.mask_id is not None and ids[position] != tokenizer.mask_id:

@@ -1,6 +1,7 @@
 """Finding a word among a text's tokens."""
 
 import re
+import unicodedata
 
 from glassnet.errors import GlassnetError, require_whole, unknown
 from glassnet.language.tokens import Token, Tokenizer
@@ -20,7 +21,10 @@ def find_word(
     text: str, tokens: list[Token], word: str | None, occurrence: int | None = None
 ) -> tuple[list[int], list[str]]:
     """The places of a word's tokens, and notes on how it was read. With no word, the last one."""
-    words = re.findall(r"\w+", text) or text.split()
+    marks = "".join({c for c in text if unicodedata.category(c)[0] == "M"})  # accents, vowel signs
+    words = re.findall(rf"[\w{marks}]+", text) or text.split()
+    if not words:
+        raise GlassnetError("The text holds only spaces. Give at least one word.")
     if word is None:
         word = words[-1]
         occurrence = occurrence or len(_matches(word, text))

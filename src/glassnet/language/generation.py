@@ -14,6 +14,7 @@ from glassnet.errors import require_whole
 from glassnet.language.reading import Reader
 from glassnet.language.sampling import Sampler, best, with_temperature
 from glassnet.language.tokens import TextStream, Tokenizer
+from glassnet.memory import require_memory
 
 MAX_TOKENS = 1_000_000
 
@@ -105,7 +106,7 @@ def write(
             result.prompt_seconds = time.perf_counter() - start
         result.ids += (unread := [token])
         if reader.watch.record:
-            result.recordings += reader.recorded
+            _keep_recording(reader, result, max_tokens)
         if rivals:
             chances = with_temperature(scores, 1)
             result.choices.append(
@@ -124,6 +125,13 @@ def write(
     if stream and (rest := stream.flush()):
         result.text += rest
         yield rest
+
+
+def _keep_recording(reader: Reader, result: Generation, max_tokens: int) -> None:
+    if len(result.ids) == 2:  # the first token after the prompt shows what each will take
+        each = sum(value.nbytes for value in reader.recorded[0].values())
+        require_memory(each * max_tokens, "This recording", "Record fewer names or tokens.")
+    result.recordings += [recorded | reader.shared for recorded in reader.recorded]
 
 
 def run_to_end(

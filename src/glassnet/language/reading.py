@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from glassnet.nn.attention import Cache
 from glassnet.nn.costs import wanted_outputs
 
 CHUNKS = (1, 16, 256)  # one plan serves any number of tokens up to each of these
+LAST_NAMES = ("final", "logits", "output")  # unless watched, these are for one token only
 FIRST_CAPACITY = 1024
 STAGGER = 16  # rows that lie a power of two apart would crowd each other out of the CPU's cache
 
@@ -43,24 +45,51 @@ def log_probability(logits: Tensor, ids: Tensor) -> Tensor:
     return (log_softmax(logits) * wanted_outputs(logits, ids)).sum(-1)
 
 
+@dataclass(frozen=True)
+class PromptEdit:
+    """An edit for a text as it was given, and not for the tokens that are generated after it."""
+
+    change: Callable[[Tensor], Tensor]
+
+    def __call__(self, value: Tensor) -> Tensor:
+        return self.change(value)
+
+
+def shared_parameters(model: Transformer, watch: Watch) -> dict[str, Array]:
+    """Parameters that are recorded just as they are. No program needs to copy them out."""
+    recorded = [(name, x) for name, x in model.parameters().items() if watch.records(name)]
+    return {name: x for name, x in recorded if not watch.edits(name)}
+
+
+def _state(model: Transformer) -> Hashable:
+    """It changes when a part or an array of the model is replaced."""
+    return make_up(model), *map(id, model.parameters().values())
+
+
 def _reading_program(model: Transformer, engine: str | None, watch: Watch) -> engines.Program:
     """Programs that record and edit nothing are kept for as long as the model stays the same."""
     frozen = model.with_parameters({})  # the program must not keep the model itself alive
+    shared = shared_parameters(model, watch).keys()
+    scores_all = any(watch.records(name) or watch.edits(name) for name in LAST_NAMES)
 
     def read(given: dict[str, Tensor]) -> dict[str, Tensor]:
         stored = {name: x for name, x in given.items() if not name.startswith("@")}
-        cache = Cache(stored, given["@positions"], given["@slots"])
+        cache, last = Cache(stored, given["@positions"], given["@slots"]), given.get("@only")
         now = Watch(watch.record, watch.edit)
-        logits = run_watched(frozen, now, given["@ids"], cache=cache, only=given.get("@only"))
+        only = None if scores_all else last
+        logits = run_watched(frozen, now, given["@ids"], cache=cache, only=only)
         now.check()
-        answer = log_probability(logits, given["@next"]) if "@next" in given else logits[0]
-        return stored | {"@answer": answer} | {"=" + name: x for name, x in now.values.items()}
+        if "@next" in given:
+            answer = log_probability(logits, given["@next"])
+        else:
+            answer = (logits if last is only else logits[last])[0]
+        recorded = {"=" + name: x for name, x in now.values.items() if name not in shared}
+        return stored | {"@answer": answer} | recorded
 
     program = engines.program(read, engine, own_code=find_own_code(model))
     if watch.record or watch.edit or engine == "jax":  # a device holds its own copy of the weights
         return program
-    state = (make_up(model), *map(id, model.parameters().values()))
-    if _programs.get(model, {}).get("state") != state:
+    if _programs.get(model, {}).get("state") != (state := _state(model)):
         _programs[model] = {"state": state}
     kept: engines.Program = _programs[model].setdefault(engine or engines.DEFAULT_ENGINE, program)
     return kept
@@ -77,17 +106,25 @@ class Reader:
         edit: Edits | None = None,
     ) -> None:
         require_causal(model, "continue or score a text")
-        self.model = model
+        self.model, self._engine = model, engine
         self.watch = Watch(record, edit)
-        self.ids: list[int] = []
-        self.recorded: list[dict[str, Array]] = []
-        self._program = _reading_program(model, engine, self.watch)
-        self._engine = engine
-        self._watched = bool(record or edit)
+        self._watched = bool(self.watch.record or edit)
         self._cache: dict[str, Array] = {}
         self._slots = np.zeros(0, np.int32)
         # A watched prompt goes in whole, so that what is recorded or edited has all its tokens.
-        self._longest = model.architecture.context if record or edit else CHUNKS[-1]
+        self._longest = model.architecture.context if self._watched else CHUNKS[-1]
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        model, watch = self.model, self.watch
+        self.ids: list[int] = []
+        self.recorded: list[dict[str, Array]] = []
+        self.shared = shared_parameters(model, watch)
+        self._built_for = _state(model)
+        self._program = self._later = _reading_program(model, self._engine, watch)
+        lasting = {name: x for name, x in watch.edit.items() if not isinstance(x, PromptEdit)}
+        if len(lasting) < len(watch.edit):
+            self._later = _reading_program(model, self._engine, Watch(watch.record, lasting))
 
     def _make_room(self, length: int) -> None:
         if length <= len(self._slots):
@@ -133,8 +170,9 @@ class Reader:
 
     def prepare(self, count: int) -> None:
         """Compile now for a prompt of this many tokens and for single tokens after it."""
-        for size in {1, *(len(range(count)[chunk]) for chunk in self._chunks(count))}:
+        for size in {len(range(count)[chunk]) for chunk in self._chunks(count)}:
             self._program.prepare(self._arguments([0] * size, None))
+        self._later.prepare(self._arguments([0], None))
 
     def _run(self, ids: Sequence[int], following: Sequence[int] | None) -> list[Array]:
         answers, self.recorded = [], []
@@ -145,6 +183,7 @@ class Reader:
             self.ids += ids[chunk]
             answers.append(results.pop("@answer"))
             self.recorded.append({name[1:]: value for name, value in results.items()})
+        self._program = self._later
         return answers
 
     def read(self, ids: Sequence[int]) -> Array:
@@ -158,6 +197,8 @@ class Reader:
 
     def rewind_to(self, ids: Sequence[int]) -> list[int]:
         """Keep what is shared with the start of `ids`, and return the rest: at least one token."""
+        if _state(self.model) != self._built_for:
+            self._start_afresh()
         pairs = enumerate(zip(self.ids, ids[:-1], strict=False))
         del self.ids[next((i for i, (a, b) in pairs if a != b), len(ids) - 1) :]
         return list(ids[len(self.ids) :])

@@ -12,7 +12,7 @@ from glassnet.core.tape import Array, Tape, ValueNeededError, active_tape, using
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import Cost, Trace, run_watched, trace
 from glassnet.errors import GlassnetError
-from glassnet.language.reading import log_probability, require_causal
+from glassnet.language.reading import log_probability, require_causal, shared_parameters
 from glassnet.memory import require_memory
 from glassnet.models.transformer import Transformer
 
@@ -67,11 +67,13 @@ def watch_text(
     if taped or engine_for(model, ids.size, engine) == "numpy":
         return trace(model, ids, cost, record, edit, gradients, **options)
 
+    shared = shared_parameters(model, watch)
+
     def run(given: dict[str, Tensor]) -> dict[str, Tensor]:
         run_watched(model, now := Watch(watch.record, edit), given.pop("@ids"), **given)
-        return now.values
+        return {name: value for name, value in now.values.items() if name not in shared}
 
-    results = engines.program(run, engine)({"@ids": ids, **arrays})
+    results = shared | engines.program(run, engine)({"@ids": ids, **arrays})
     watch.values = {name: Tensor.of(results[name]) for name in watch.values}
     return Trace(watch)
 

@@ -121,7 +121,7 @@ def last_activation(model: Any) -> Activation | None:
 
 
 def find_cost(model: Any, choice: str | costs.Cost | None = None) -> costs.Cost:
-    """A cost by name, or your own function of (outputs, targets).
+    """A cost by name, or your own function of (outputs, targets), which then have the same shape.
 
     By default it is the model's own, or else cross-entropy after a softmax and quadratic otherwise.
     """
@@ -129,7 +129,7 @@ def find_cost(model: Any, choice: str | costs.Cost | None = None) -> costs.Cost:
     choice = choice or getattr(model, "cost", None)
     choice = choice or ("cross-entropy" if last is softmax else "quadratic")
     if callable(choice):
-        return choice
+        return costs.with_full_targets(choice)
     cross_entropies: dict[Activation | None, costs.Cost] = {
         softmax: costs.cross_entropy_of_softmax,
         sigmoid: costs.cross_entropy_of_sigmoid,

@@ -91,7 +91,11 @@ class Transformer(Module):
         """The token ids for a text, or given ids once they are checked."""
         if isinstance(text, str) and not self.tokenizer:
             raise GlassnetError("This model came without a tokenizer.json, so give it token ids.")
-        ids = np.asarray(self.tokenizer.encode(text) if isinstance(text, str) else text)
+        tokens = self.tokenizer.encode(text) if isinstance(text, str) else text
+        try:
+            ids = np.asarray(tokens)
+        except ValueError:
+            raise GlassnetError("In a batch of token ids, all rows must be equally long.") from None
         shape = self.architecture
         if not ids.size or ids.dtype.kind not in "iu" or ids.ndim not in (1, 2):
             raise GlassnetError("Give a text, a list of token ids, or a batch of such lists.")

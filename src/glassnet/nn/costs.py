@@ -1,6 +1,7 @@
 """Costs: one number that says how wrong the outputs are. Each is a mean over the examples."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,13 @@ def wanted_outputs(outputs: Tensor, targets: Operand) -> Tensor:
         classes = Tensor.of(np.arange(outputs.shape[-1], dtype=np.int32))
         return (targets.reshape(*targets.shape, 1) == classes).astype(outputs.dtype)
     return targets.reshape(outputs.shape).astype(outputs.dtype)
+
+
+def with_full_targets(cost: Cost) -> Cost:
+    """Someone's own cost gets targets in the outputs' shape, so that `a - y` cannot broadcast."""
+    if getattr(cost, "__module__", None) == __name__:
+        return cost
+    return wraps(cost)(lambda outputs, targets: cost(outputs, wanted_outputs(outputs, targets)))
 
 
 def checked_targets(targets: Any, shape: Shape, dtype: DType) -> Array:

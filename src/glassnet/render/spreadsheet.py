@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from glassnet.explanations.prediction import Answers, Predictions
 from glassnet.files import PathLike, atomic_write
 
@@ -24,7 +26,9 @@ def write_csv(result: Predictions, path: PathLike) -> None:
     if any(x.outputs is not None and x.outputs.shape[1] == 1 for x in result.sources):
         classes = classes[1:]  # a single output speaks for the second class
     titles = ["input"] if frame is None else list(frame.columns)
-    titles += ["prediction", *(f"{kind} of {name}" for name in classes)]
+    count = max(np.size(x.labels[0]) for x in result.sources)
+    titles += ["prediction"] if count == 1 else [f"prediction {n + 1}" for n in range(count)]
+    titles += [f"{kind} of {name}" for name in classes]
     with atomic_write(path) as draft:
         with draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -39,8 +43,9 @@ def _rows(answers: Answers, frame: Any) -> Iterator[tuple[str, ...]]:
     given = [list(answers.names())] if frame is None else [frame[x].to_numpy() for x in frame]
     for start in range(0, len(answers.labels), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
-        labels = ["" if label is None else str(label) for label in answers.labels[part]]
-        columns = [*(_as_text(column[part]) for column in given), _as_text(labels)]
+        columns = [_as_text(column[part]) for column in given]
+        for labels in np.atleast_2d(np.array(answers.labels[part], object).T):
+            columns.append(_as_text("" if label is None else str(label) for label in labels))
         if answers.outputs is not None:
             columns += [[f"{x:.6g}" for x in scores] for scores in answers.outputs[part].T.tolist()]
         yield from zip(*columns, strict=True)

@@ -15,7 +15,7 @@ def snapshot(trainer: Trainer) -> tuple[dict[str, Array], dict[str, Any]]:
     """The weights with the optimizer's memory, and the rest as plain data."""
     rule, position = trainer.recipe.rule, trainer.position
     name = next(name for name, kind in OPTIMIZERS.items() if kind is type(rule))
-    recipe = vars(trainer.recipe) | {"optimizer": [name, asdict(rule)]}
+    recipe = vars(trainer.recipe) | {"optimizer": [name, vars(rule)]}
     if callable(recipe["cost"]):
         recipe["cost"] = "own"
     progress = {
@@ -37,9 +37,8 @@ def saved_recipe(progress: dict[str, Any], cost: Any = None) -> Recipe:
         )
     if progress["recipe"]["cost"] == "own" and cost is None:
         raise GlassnetError("The run used a cost of your own. Pass it in again as `cost`.")
-    rule = OPTIMIZERS[name](
-        **{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-    )
+    rule = object.__new__(OPTIMIZERS[name])  # its settings need not be its constructor's arguments
+    vars(rule).update({key: tuple(x) if isinstance(x, list) else x for key, x in fields.items()})
     return Recipe.of(**progress["recipe"] | {"optimizer": rule} | ({"cost": cost} if cost else {}))
 
 

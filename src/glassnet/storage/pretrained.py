@@ -148,9 +148,13 @@ def save_transformer(model: Transformer, folder: PathLike) -> None:
         raise GlassnetError(
             "This model's parts were changed, so its config no longer describes it."
         )
+    dtype = model.embedding.weight.dtype
+    others = [x for x in ours.values() if x.dtype != dtype]
+    if not all(np.array_equal(x.astype(dtype).astype(x.dtype), x) for x in others):
+        dtype = np.dtype(np.float32)  # 16 bits would lose a change that was made by hand
     pieces: dict[str, list[Array]] = {}
     for name, zeros in full.items():
-        array = ours.get(name, zeros).astype(model.embedding.weight.dtype, copy=False)
+        array = ours.get(name, zeros).astype(dtype, copy=False)
         pieces.setdefault(family.place(name)[0], []).append(
             array.T if _is_transposed(family, name) else array
         )
@@ -158,9 +162,7 @@ def save_transformer(model: Transformer, folder: PathLike) -> None:
         name: x[0] if len(x) == 1 else np.concatenate(x, axis=-1) for name, x in pieces.items()
     }
 
-    config = {k: v for k, v in config.items() if k != "torch_dtype"} | {
-        "dtype": model.embedding.weight.dtype.name
-    }
+    config = {k: v for k, v in config.items() if k != "torch_dtype"} | {"dtype": dtype.name}
     files: dict[str, Any] = {
         "config.json": config,
         "generation_config.json": {"eos_token_id": model.about["end_ids"] or None},

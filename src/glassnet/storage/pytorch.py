@@ -134,7 +134,8 @@ def _absorb(layer: Layer, name: str, settings: dict[str, Any]) -> bool:
     if name.lower() == "dropout" and not layer.dropout:
         layer.dropout = settings.get("p", 0.5)
         return True
-    settings = settings | ({"dim": -1} if settings.get("dim") == 1 else {})
+    if settings.get("dim") in (1, None):  # for a batch of rows, these mean the last axis
+        settings = settings | {"dim": -1}
     for ours, (kind, options) in CURVES.items():
         same = kind.lower() == name.lower().replace("_", "") and all(
             settings.get(key, value) == value for key, value in options.items()

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
 from glassnet.errors import GlassnetError
 from glassnet.files import atomic_write, write_text
-from glassnet.models.network import Network, find_cost
+from glassnet.models.network import find_cost
 from glassnet.storage.pytorch import as_sequence
 
 TEMPLATE = Path(__file__).with_name("script.py.jinja")
@@ -20,11 +21,11 @@ OPTIMIZERS = {
 }
 
 
-def write_script(model: Network, folder: Path, data: Dataset | None) -> list[Path]:
+def write_script(model: Module, folder: Path, data: Dataset | None) -> list[Path]:
     from jinja2 import Template
 
     parts, weights = as_sequence(model)
-    about = model.about
+    about = getattr(model, "about", {})
     cost = getattr(find_cost(model), "__name__", "")
     if not cost.startswith(("quadratic", "cross_entropy")):
         raise GlassnetError("A cost of your own cannot be exported.")
@@ -54,6 +55,7 @@ def write_script(model: Network, folder: Path, data: Dataset | None) -> list[Pat
         squash=squash,
         outputs=len(list(weights.values())[-1]),
         classifies=about.get("predicts") != "values",
+        missing=["", "NA", "N/A", "NaN", "nan", "null", "?"],
         about=about,
         is_table=is_table,
         has_data=data is not None and not is_table,

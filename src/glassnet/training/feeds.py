@@ -66,6 +66,12 @@ class ExampleFeed:
                 "outputs stay between 0 and 1. To predict values, make the network with "
                 "output='identity'; to tell classes apart, give it one output for each class."
             )
+        if isinstance(data, Dataset) and data.classes:
+            width = math.prod(outputs[1:])
+            if len(data.classes) != max(2, width):
+                raise GlassnetError(
+                    f"The data has {len(data.classes)} classes, but the model has {width} outputs."
+                )
         is_cross_entropy = find_cost(model, recipe.cost) is cross_entropy
         if (
             is_cross_entropy

@@ -66,7 +66,7 @@ def design(data: Dataset, preset: str | None = None, **choices: Any) -> Design:
     network = Network(
         [inputs, *np.ravel(settings.pop("hidden")).tolist(), outputs],
         settings.pop("activation", "silu"),
-        output=output if data.classes else "identity",
+        output=output if data.classes or "output" in choices else "identity",
         dropout=settings.pop("dropout", 0),
         seed=settings.get("seed", 0),
     )

@@ -148,7 +148,7 @@ def _pixels(table: Table, columns: list[About]) -> Array:
                 f"The pixel column {column['name']!r} has a gap, or a value outside 0 to 255."
             )
         pixels[:, at] = numbers
-    return np.ascontiguousarray(pixels)
+    return np.ascontiguousarray(pixels).view(Encoded)
 
 
 def encode_examples(table: Table, about: About) -> tuple[Examples, list[str]]:

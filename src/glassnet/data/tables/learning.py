@@ -80,7 +80,13 @@ def learn_table(
     }
     about: About = {
         "name": name,
-        "table": {"target": goal, "names": list(frame.columns), "decimal": table.decimal},
+        "table": {
+            "target": goal,
+            "names": list(frame.columns),
+            "decimal": table.decimal,
+            "separator": table.separator,
+            "header": table.has_header,
+        },
     }
     classes = _classes(table, goal, task or ("classify" if side else None))
     if classes:
@@ -225,9 +231,8 @@ def as_pixel_table(table: Table, about: About) -> About:
     return about | {"table": {"target": goal, "names": names, "columns": columns, "decimal": "."}}
 
 
-def as_number_table(table: Table) -> About:
+def as_number_table(names: list[str]) -> About:
     """Let a model that was trained on plain arrays read a table's columns just as they are."""
-    names = list(table.frame.columns)
     columns = [{"name": name, "mean": 0, "spread": 1, "gaps": False} for name in names]
     return {
         "inputs": names,

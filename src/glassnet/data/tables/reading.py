@@ -35,6 +35,7 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
+    separator: str = ","  # as pandas would take it
     target: str | None = None  # if it was given apart from the inputs
     as_typed: Callable[[], Any] | None = None  # gives the frame with cells as the file has them
 
@@ -43,7 +44,7 @@ def read_table(path: Path, header: bool | None = None, decimal: str | None = Non
     is_book = path.suffix.lower() in (".xlsx", ".xlsm")
     text, notes = _first_sheet(path) if is_book else (read_text(path), [])
     parse = partial(parse_table, text, path.name, header, decimal or ("point" if is_book else None))
-    table = parse()
+    table = replace(parse(), separator=",") if is_book else parse()
     return replace(table, notes=notes + table.notes, as_typed=lambda: parse(as_typed=True).frame)
 
 
@@ -157,11 +158,12 @@ def parse_table(
     body = data[sum(len(line.encode()) for line in lines[: numbered[first][0]]) :]
     empty_row = rb'\n(?:[ \t%s]|"")*(?=\n|\Z)' % re.escape(separator.encode())
     body = re.sub(empty_row, b"", body)
+    between = r"\s+" if separator == " " else separator
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
                 io.BytesIO(body),
-                sep=r"\s+" if separator == " " else separator,
+                sep=between,
                 names=range(width + 1),  # one spare, to notice a row with too many cells
                 skipinitialspace=True,
                 keep_default_na=False,
@@ -193,7 +195,7 @@ def parse_table(
     if len(frame) < body.count(b"\n"):
         _check_quotes(frame, separator, usual, name)
     _check_shape(frame, len(names) or usual, separator, name)
-    return Table(_named(frame, names), top is not None, mark, notes)
+    return Table(_named(frame, names), top is not None, mark, notes, between)
 
 
 def _without_extras(frame: Any, names: Row, notes: list[str]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from glassnet.api import storing
-from glassnet.api.predicting import read_inputs
+from glassnet.api.inputs import read_inputs
 from glassnet.api.training import start as start_training
 from glassnet.errors import look_up
 from glassnet.explanations.decision import follow

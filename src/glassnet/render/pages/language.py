@@ -218,6 +218,8 @@ def describe_run(s: dict[str, Any]) -> list[Block]:
     ]
     if s["steps_done"]:
         rows.append(["Resuming", f"from step {s['steps_done']:,}"])
+    elif s["found_no_checkpoint"]:
+        rows.append(["Resuming", "there is no checkpoint in that folder, so this is a new run"])
     return [Table(["", ""], rows)]
 
 

@@ -1,0 +1,189 @@
+"""Bringing files, data frames and arrays into the form that a model learnt from."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glassnet.core.module import Module, finite_numbers
+from glassnet.core.tape import Array
+from glassnet.data.dataset import Dataset, Examples
+from glassnet.data.sources import as_table, is_path, load_data, load_like
+from glassnet.encoded import Encoded
+from glassnet.errors import GlassnetError, look_up
+from glassnet.explanations.fitted import Fitted
+
+About = dict[str, Any]
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".xlsx", ".xlsm"}
+
+
+def about_of(model: object) -> About:
+    """What a model's numbers mean. Anything but a model is refused."""
+    if isinstance(model, type):
+        raise GlassnetError("Make the model first, as in gn.Network([784, 16, 10]).")
+    if isinstance(model, Fitted):
+        raise GlassnetError("That is the whole result of gn.fit. Pass its `.model`.")
+    if not isinstance(model, Module):
+        raise GlassnetError(
+            f"The model comes first, and then the data; got a {type(model).__name__}."
+        )
+    return getattr(model, "about", {})
+
+
+def refuse_stray(function: str, stray: tuple[Any, ...]) -> None:
+    if stray:
+        raise GlassnetError(
+            f"Give inputs and targets as one pair, and settings by name: gn.{function}(model, (inputs, targets))."
+        )
+
+
+def data_for(model: Module, data: Any = None, **options: Any) -> Any:
+    """Examples with their targets. By default, the built-in set that the model was trained on."""
+    about = about_of(model)
+    if data is None and "built_in" not in about:
+        raise GlassnetError("Say which data to use: this model was not trained on a built-in set.")
+    if isinstance(data, Examples):
+        return data
+    if isinstance(data, Dataset):
+        return _matched(data, about)
+    if isinstance(data, tuple | list) and len(data) == 2:
+        inputs, targets = data
+        if (pixels := _as_pixels(inputs, about)) is not None:
+            is_encoded = isinstance(inputs, Encoded)
+            return pixels, targets if is_encoded else class_places(targets, about)
+        if isinstance(inputs, Encoded):
+            return Examples(inputs, np.asarray(targets))
+        if "table" not in about:
+            return _in_known_order(inputs, about), targets
+        data = inputs, targets
+    if not about:  # it has learnt nothing yet, so there is nothing to match
+        return load_data(data, **options)
+    return _matched(load_like(about["name"] if data is None else data, about, **options), about)
+
+
+def _matched(data: Dataset, about: About) -> Dataset:
+    """A data set has its own scaling and its own numbering of the classes, and so has the model."""
+    if "inputs" in about and _scaling(data.about) != _scaling(about):
+        raise GlassnetError(
+            "This data set is scaled differently from the model's. Pass the file or data frame itself."
+        )
+    known, theirs = about.get("classes", []), data.classes or []
+    if not theirs or theirs == known or not set(theirs) <= set(known):
+        return data
+    places = np.array([known.index(name) for name in theirs], np.int32)
+
+    def renumbered(part: Examples) -> Examples:
+        return Examples(part.stored, places[part.targets], part.full_scale)
+
+    test = renumbered(data.test) if data.test else None
+    return Dataset(renumbered(data.train), test, data.about | {"classes": known})
+
+
+def _scaling(about: About) -> tuple[Any, ...]:
+    table = about.get("table", {})
+    return table.get("columns"), table.get("target"), about.get("target_scale")
+
+
+def class_places(labels: Any, about: About) -> Any:
+    """Which output stands for each label. The class called 5 need not be number 5."""
+    places = {name: place for place, name in enumerate(about.get("classes", []))}
+    array = np.asarray(labels)
+    in_order = list(places) == [str(place) for place in places.values()]
+    are_names = array.dtype.kind in "UO"
+    if array.ndim > 1 or (not are_names and (in_order or not places)):
+        return labels
+    kinds, which = np.unique(array, return_inverse=True)
+    names = [str(kind).removesuffix(".0") for kind in kinds.tolist()]
+    return np.array([look_up("class", name, places) for name in names])[which].reshape(array.shape)
+
+
+def _as_pixels(source: Any, about: About) -> Array | None:
+    """One row from 0 to 1 for each picture, if these are pictures. Whole numbers run to 255."""
+    if "image" not in about or not isinstance(source, np.ndarray | list):
+        return None
+    shape, array = about["image"], np.asarray(source)
+    fits = list(array.shape[-len(shape) :]) == shape or array.shape[-1:] == (math.prod(shape),)
+    if not fits or not array.size:
+        return None
+    rows = finite_numbers("input", array, np.float32).reshape(-1, math.prod(shape))
+    are_bytes = array.dtype == np.uint8 or (rows.max() > 1 and (rows == np.rint(rows)).all())
+    return rows / np.float32(255) if are_bytes else rows
+
+
+def _in_known_order(frame: Any, about: About) -> Any:
+    """A network that was trained straight on a data frame knows its columns by name."""
+    names = {str(name): name for name in getattr(frame, "columns", ())}
+    known = about.get("columns", [])
+    return frame[[names[name] for name in known]] if known and set(known) <= set(names) else frame
+
+
+def read_inputs(
+    model: Module, source: Any, raw: bool = False, **options: Any
+) -> tuple[Examples, Any]:
+    """The model's inputs for a picture, a table or an array, and the table if it was one."""
+    about = about_of(model)
+    rows = _from_picture(source, about, raw)
+    if rows is None:
+        rows = _as_pixels(source, about)
+    if rows is None and isinstance(source, Encoded):
+        rows = np.atleast_2d(source)
+    if rows is None and not ("table" in about or is_path(source) or hasattr(source, "columns")):
+        rows = _as_rows(finite_numbers("input", source, model.dtype), _input_count(model))
+    if rows is None:
+        return _from_table(source, about, options)
+    return Examples(rows, np.zeros(len(rows))), None
+
+
+def _input_count(model: Module) -> int | None:
+    first = next(iter(model.parameters().values()), np.zeros(()))
+    return int(first.shape[-1]) if first.ndim else None
+
+
+def _as_rows(values: Any, width: int | None) -> Any:
+    """A flat list is one example, unless an example is just one number."""
+    if np.ndim(values) > 1:
+        return values
+    return np.reshape(values, (-1, 1) if width == 1 else (1, -1))
+
+
+def _from_picture(source: Any, about: About, raw: bool) -> Array | None:
+    from glassnet.data import images
+
+    if hasattr(source, "getpixel"):  # a Pillow image
+        source.save(source := io.BytesIO(), "PNG")
+    if is_path(source):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            raise GlassnetError(f"The folder {source} holds no pictures.")
+        if path.suffix.lower() in images.SUFFIXES and "image" not in about:
+            raise GlassnetError(
+                f"{source} is a picture, but this model was not trained on pictures."
+            )
+        if "image" not in about or path.suffix.lower() in TABLE_SUFFIXES:
+            return None
+        picture = images.open_picture(path)
+    elif "image" in about and hasattr(source, "read"):
+        picture = images.open_picture(source, "The file")
+    else:
+        return None
+    return images.as_input(picture, about, raw).reshape(1, -1)
+
+
+def _from_table(source: Any, about: About, options: dict[str, Any]) -> tuple[Examples, Any]:
+    from glassnet.data.tables import encoding, learning
+
+    is_list = isinstance(source, list | np.ndarray) and len(source)
+    if is_list and np.ndim(source[0]) == 0 and not isinstance(source[0], dict):
+        source = _as_rows(np.array(source, object), len(about["table"]["columns"])).tolist()
+    table = as_table(source, options.get("header"), options.get("decimal"))
+    if "table" in about:
+        known = about
+    elif "image" in about:
+        known = learning.as_pixel_table(table, about)
+    else:
+        known = learning.as_number_table(list(_in_known_order(table.frame, about).columns))
+    examples, notes = encoding.encode_inputs(encoding.aligned(table, known), known)
+    table.notes += notes
+    return examples, table
