@@ -70,8 +70,8 @@ class Plan:
         interface = {
             "data": (self._address(view), False),
             "shape": tuple(shape),
-            "strides": view.strides or None,  # an empty tuple crashes some releases of NumPy
-            "typestr": f"|V{view.dtype.itemsize}",
+            "strides": view.strides,
+            "typestr": f"=u{view.dtype.itemsize}",  # bfloat16 has no such code of its own
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface)).view(view.dtype)
 
