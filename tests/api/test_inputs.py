@@ -65,6 +65,9 @@ def test_pictures_as_arrays_of_any_type(pixels, as_table):
     for form in (x, x.reshape(-1, 28, 28), x.astype(int), x.astype(float)):
         assert gn.predict(model, form).labels == expected
         assert gn.evaluate(model, (form, y + as_table)).accuracy == accuracy
+    for frame in (pd.DataFrame(x), pd.DataFrame(x / 255)):
+        assert gn.predict(model, frame).labels == expected
+        assert gn.evaluate(model, (frame[::-1], y[::-1] + as_table)).accuracy == accuracy
     assert gn.evaluate(model, data.test[:]).accuracy == gn.evaluate(model, data).accuracy
 
 
@@ -74,7 +77,8 @@ def test_a_folder_with_some_of_the_classes(pixels, tmp_path):
             (tmp_path / str(y)).mkdir(exist_ok=True)
             Image.fromarray(x.reshape(28, 28)).save(tmp_path / f"{y}/{number}.png")
     folder, model = gn.load_data(tmp_path), gn.fit("mnist", epochs=1).model
-    assert gn.evaluate(model, folder).accuracy > 0.6
+    scores = [gn.evaluate(model, x).accuracy for x in (folder, folder.test, folder.test[:])]
+    assert scores == [scores[0]] * 3 and scores[0] > 0.6
     gn.train(model, folder, rate=1e-9, **QUICK)
     assert gn.predict(model, pixels[0][:2]).labels == ["5", "0"]
     with pytest.raises(gn.GlassnetError, match="3 classes, but the model has 10 outputs"):
@@ -89,6 +93,9 @@ def test_a_network_made_by_hand_knows_its_columns_by_name():
     frame = (FRAME[["a", "b"]] - [50, 0]) / 5
     gn.train(net := gn.Network([2, 8, 3]), (frame, FRAME.grade - 1), **QUICK)
     assert gn.predict(net, frame[["b", "a"]]).labels == gn.predict(net, frame.to_numpy()).labels
+    first = gn.predict(net, frame[:1]).predictions[0].probabilities.tolist()
+    for row in (frame.iloc[0][::-1], {"B": frame.b[0], "A": frame.a[0]}):
+        assert gn.predict(net, row).predictions[0].probabilities.tolist() == first
     assert gn.evaluate(net, (frame[["b", "a"]], FRAME.grade - 1)).accuracy > 0.8
 
 
@@ -123,3 +130,41 @@ def test_your_own_optimizers_settings_are_resumed(tmp_path):
     moons = gn.load_data("moons")
     gn.save(gn.trainer(gn.Network([2, 2]), moons, optimizer=Scaled(5.0)), tmp_path / "run")
     assert gn.resume(tmp_path / "run", moons).recipe.rule.factor == 5
+
+
+def test_a_target_given_apart_need_not_have_been_the_last_column():
+    frame = FRAME[["price", "a", "b"]]
+    model = gn.fit(frame, target="price", **QUICK).model
+    x, y = frame[["a", "b"]][:50], frame.price[:50]
+    assert (
+        gn.evaluate(model, (x.to_numpy(), y.to_numpy())).r2 == gn.evaluate(model, (x, y)).r2 > 0.9
+    )
+    assert gn.evaluate(model, frame[:2].to_dict("records")).examples == 2
+    with pytest.raises(gn.GlassnetError, match="`target` does not apply"):
+        gn.evaluate(model, frame, target="a")
+
+
+def test_rows_remember_their_data_set(prices):
+    model, data = prices
+    rows, expected = data.test.inputs, gn.predict(model, data.test.inputs).labels
+    for form in (list(rows), np.stack(list(rows)), np.concatenate([rows[:9], rows[9:]])):
+        assert gn.predict(model, form).labels == expected
+    other = gn.load_data(FRAME[:100], target="price", ignore="grade").test
+    for call in (gn.evaluate, gn.train, lambda model, part: gn.predict(model, part.inputs)):
+        with pytest.raises(gn.GlassnetError, match="scaled differently"):
+            call(model, other)
+
+
+def test_test_rows_are_not_claimed_to_be_unseen_after_training_on_them(prices):
+    model = prices[0]
+    assert gn.evaluate(model, FRAME).examples == 60
+    gn.train(model, FRAME[::-1], **QUICK)
+    assert (gn.evaluate(model, FRAME).examples, gn.evaluate(model, FRAME).notes) == (300, [])
+
+
+def test_a_model_knows_its_header_even_if_that_looks_like_data(tmp_path):
+    FRAME[["a", "b", "grade"]].set_axis([2019, 7, 1], axis=1).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    model = gn.fit(tmp_path / "t.csv", header=True, **QUICK).model
+    assert len(gn.predict(model, tmp_path / "t.csv").labels) == len(FRAME)

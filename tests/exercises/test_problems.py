@@ -1,6 +1,7 @@
 """The keys are checked against formulas written out here, from the numbers in each statement."""
 
 import math
+import random
 import re
 
 import numpy as np
@@ -78,6 +79,11 @@ def by_hand(problem, r=lambda x: x, slip=None):
     return [*scaled, *softmax_steps(scaled, r, slip)]
 
 
+def rounding(rng, choices):
+    """To any of these numbers of decimals, and halves either way."""
+    return lambda x: round(float(x) + rng.choice([-1e-9, 1e-9]), rng.choice(choices))
+
+
 def checked(problem, values):
     return problem.check(
         {part.name: f"{value:.6f}" for part, value in zip(problem.parts, values, strict=True)}
@@ -98,8 +104,8 @@ def test_a_thousand_seeds(kind):
         problem = gn.exercise.problem(kind, seed)
         exact = np.array([part.value for part in problem.parts])
         assert np.allclose(exact, by_hand(problem), atol=1e-9), seed
-        for decimals in (2, 3, 6):
-            verdicts = checked(problem, by_hand(problem, lambda x, d=decimals: round(float(x), d)))
+        for choices in ([2], [3], [6], [2, 3], [2, 2, 4], [2, 3, 4]):
+            verdicts = checked(problem, by_hand(problem, rounding(random.Random(seed), choices)))
             assert {verdict.outcome for verdict in verdicts} == {"right"}, seed
         for slip in slips:
             changed = np.flatnonzero(
@@ -116,6 +122,42 @@ def test_a_thousand_seeds(kind):
             )
     expected = {"attention": slips[4:], "temperature": slips[3:]}.get(kind, slips[:3])
     assert caught >= set(expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_zero_everywhere_earns_only_the_true_zeros(kind):
+    for seed in range(50):
+        problem = gn.exercise.problem(kind, seed)
+        earned = sum(verdict.points for verdict in checked(problem, [0] * len(problem.parts)))
+        assert earned == sum(part.points for part in problem.parts if part.value == 0), seed
+
+
+def test_a_solution_defines_every_quantity_that_it_uses():
+    lines = [line for part in gn.exercise.problem("network", 1).parts for line in part.working]
+    for at, line in enumerate(lines):
+        used = re.findall(r"∂[^ ·]+|z⁽.⁾.", line.formula)
+        assert set(used) <= {earlier.name for earlier in lines[:at]}, line
+
+
+def test_advice_fits_all_that_the_code_did():
+    def backprop(x, y, weights, biases):
+        ((w,), (b,)) = weights, biases
+        a = 1 / (1 + np.exp(-(w @ x + b)))
+        delta = 2 * (a - y) * a * (1 - a) / len(y)
+        return [np.outer(delta, x)], [delta]
+
+    def softmax_attention(q, k, v):
+        return np.exp(q @ k.T) / np.exp(q @ k.T).sum(1) @ v
+
+    assert "not averaged" in gn.check(backprop).advice
+    assert "keepdims" in gn.check(softmax_attention).advice
+
+
+def test_equal_scores_share_the_limit():
+    assert gn.exercise.solve("temperature", scores={"a": 1, "b": 1}).limits[0] == {
+        "a": 0.5,
+        "b": 0.5,
+    }
 
 
 def test_the_instructive_cases_come_up():

@@ -1,5 +1,6 @@
 """Each view's main task in a real browser, with the numbers on screen checked against the library."""
 
+import re
 import shutil
 import time
 
@@ -139,6 +140,22 @@ def test_the_transformer_follows_heads_temperature_and_your_own_gpt(visit):
     expect(page.locator("#samples")).to_contain_text("After 500 steps")
     press(page, "Look inside it")
     expect(page.locator("[data-head]")).to_have_count(9)
+
+
+def test_nothing_goes_on_under_settings_that_no_longer_hold(visit):
+    page = visit("playground")
+    press(page, "Update")
+    expect(page.locator("#summary")).to_contain_text("Step 1:")
+    page.get_by_label("hidden layers").fill("9")
+    page.get_by_label("hidden layers").press("Enter")
+    expect(page.locator(".status.error")).to_contain_text("1 to 8 neurons")
+    expect(page.get_by_role("button", name="Play")).to_be_disabled()
+
+    page = visit("transformer?model=bert")
+    expect(page.get_by_label("text", exact=True)).to_have_value(re.compile(r"too \[MASK\]\.$"))
+    expect(page.get_by_role("group", name="In the other")).to_contain_text("looks at")
+    page.get_by_label("other text").fill("")
+    expect(page.get_by_role("group", name="In the other")).to_be_hidden()
 
 
 def test_an_exercise_is_checked_and_solved(visit):

@@ -10,8 +10,8 @@ import numpy as np
 from glassnet.core.module import Module, finite_numbers
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Dataset, Examples
-from glassnet.data.sources import as_table, is_path, load_data, load_like
-from glassnet.encoded import Encoded
+from glassnet.data.sources import is_path, load_data, load_like, table_like
+from glassnet.encoded import Encoded, encoded
 from glassnet.errors import GlassnetError, look_up
 from glassnet.explanations.fitted import Fitted
 
@@ -45,16 +45,17 @@ def data_for(model: Module, data: Any = None, **options: Any) -> Any:
     if data is None and "built_in" not in about:
         raise GlassnetError("Say which data to use: this model was not trained on a built-in set.")
     if isinstance(data, Examples):
-        return data
+        return _matched_examples(data, about)
     if isinstance(data, Dataset):
         return _matched(data, about)
-    if isinstance(data, tuple | list) and len(data) == 2:
-        inputs, targets = data
-        if (pixels := _as_pixels(inputs, about)) is not None:
-            is_encoded = isinstance(inputs, Encoded)
-            return pixels, targets if is_encoded else class_places(targets, about)
+    if isinstance(data, tuple | list) and len(data) == 2 and not isinstance(data[1], dict):
+        inputs, targets = _joined(data[0]), data[1]
+        pixels = _as_pixels(inputs, about)
         if isinstance(inputs, Encoded):
-            return Examples(inputs, np.asarray(targets))
+            rows = inputs if pixels is None else encoded(pixels, inputs.about)
+            return _matched_examples(Examples(rows, np.asarray(targets)), about)
+        if pixels is not None:
+            return pixels, class_places(targets, about)
         if "table" not in about:
             return _in_known_order(inputs, about), targets
         data = inputs, targets
@@ -65,10 +66,7 @@ def data_for(model: Module, data: Any = None, **options: Any) -> Any:
 
 def _matched(data: Dataset, about: About) -> Dataset:
     """A data set has its own scaling and its own numbering of the classes, and so has the model."""
-    if "inputs" in about and _scaling(data.about) != _scaling(about):
-        raise GlassnetError(
-            "This data set is scaled differently from the model's. Pass the file or data frame itself."
-        )
+    _require_same_scaling(data.about, about)
     known, theirs = about.get("classes", []), data.classes or []
     if not theirs or theirs == known or not set(theirs) <= set(known):
         return data
@@ -81,9 +79,26 @@ def _matched(data: Dataset, about: About) -> Dataset:
     return Dataset(renumbered(data.train), test, data.about | {"classes": known})
 
 
-def _scaling(about: About) -> tuple[Any, ...]:
-    table = about.get("table", {})
-    return table.get("columns"), table.get("target"), about.get("target_scale")
+def _matched_examples(examples: Examples, about: About) -> Examples:
+    theirs = getattr(examples.stored, "about", None)
+    return _matched(Dataset(examples, None, theirs), about).train if theirs else examples
+
+
+def _joined(rows: Any) -> Any:
+    """A list of a data set's rows is still that data set's."""
+    is_list = isinstance(rows, list) and rows and isinstance(rows[0], Encoded)
+    return np.stack(rows) if is_list else rows
+
+
+def _require_same_scaling(theirs: About, ours: About) -> None:
+    def scaling(about: About) -> tuple[Any, ...]:
+        table = about.get("table", {})
+        return table.get("columns"), table.get("target"), about.get("target_scale")
+
+    if "inputs" in ours and scaling(theirs) != scaling(ours):
+        raise GlassnetError(
+            "This data set is scaled differently from the model's. Pass the file or data frame itself."
+        )
 
 
 def class_places(labels: Any, about: About) -> Any:
@@ -101,22 +116,35 @@ def class_places(labels: Any, about: About) -> Any:
 
 def _as_pixels(source: Any, about: About) -> Array | None:
     """One row from 0 to 1 for each picture, if these are pictures. Whole numbers run to 255."""
-    if "image" not in about or not isinstance(source, np.ndarray | list):
+    by_name = hasattr(source, "columns") and "table" in about
+    is_array = isinstance(source, np.ndarray | list) or hasattr(source, "columns")
+    if "image" not in about or by_name or not is_array or _are_records(source):
         return None
-    shape, array = about["image"], np.asarray(source)
-    fits = list(array.shape[-len(shape) :]) == shape or array.shape[-1:] == (math.prod(shape),)
-    if not fits or not array.size:
+    shape, size = about["image"], math.prod(about["image"])
+    if hasattr(source, "columns") and len(source.columns) != size:
         return None
-    rows = finite_numbers("input", array, np.float32).reshape(-1, math.prod(shape))
-    are_bytes = array.dtype == np.uint8 or (rows.max() > 1 and (rows == np.rint(rows)).all())
-    return rows / np.float32(255) if are_bytes else rows
+    array = finite_numbers("input", source, np.float32)
+    if not array.size or (list(array.shape[-len(shape) :]) != shape and array.shape[-1] != size):
+        return None
+    rows = array.reshape(-1, size)
+    return rows / np.float32(255) if rows.max() > 1 and (rows == np.rint(rows)).all() else rows
+
+
+def _are_records(source: Any) -> bool:
+    return isinstance(source, list) and bool(source) and isinstance(source[0], dict)
 
 
 def _in_known_order(frame: Any, about: About) -> Any:
     """A network that was trained straight on a data frame knows its columns by name."""
-    names = {str(name): name for name in getattr(frame, "columns", ())}
+    names = {
+        name.casefold(): name for name in getattr(frame, "columns", ()) if isinstance(name, str)
+    }
     known = about.get("columns", [])
-    return frame[[names[name] for name in known]] if known and set(known) <= set(names) else frame
+    if not known or not names or "column 1" in names:
+        return frame
+    if lacking := [name for name in known if name.casefold() not in names]:
+        raise GlassnetError(f"The model needs the columns {', '.join(lacking)}.")
+    return frame[[name if name in frame else names[name.casefold()] for name in known]]
 
 
 def read_inputs(
@@ -124,12 +152,15 @@ def read_inputs(
 ) -> tuple[Examples, Any]:
     """The model's inputs for a picture, a table or an array, and the table if it was one."""
     about = about_of(model)
+    if isinstance(source := _joined(source), Encoded):
+        _require_same_scaling(source.about or about, about)
     rows = _from_picture(source, about, raw)
     if rows is None:
         rows = _as_pixels(source, about)
     if rows is None and isinstance(source, Encoded):
         rows = np.atleast_2d(source)
-    if rows is None and not ("table" in about or is_path(source) or hasattr(source, "columns")):
+    has_names = hasattr(source, "keys") or hasattr(source, "columns") or _are_records(source)
+    if rows is None and not ("table" in about or is_path(source) or has_names):
         rows = _as_rows(finite_numbers("input", source, model.dtype), _input_count(model))
     if rows is None:
         return _from_table(source, about, options)
@@ -177,7 +208,7 @@ def _from_table(source: Any, about: About, options: dict[str, Any]) -> tuple[Exa
     is_list = isinstance(source, list | np.ndarray) and len(source)
     if is_list and np.ndim(source[0]) == 0 and not isinstance(source[0], dict):
         source = _as_rows(np.array(source, object), len(about["table"]["columns"])).tolist()
-    table = as_table(source, options.get("header"), options.get("decimal"))
+    table = table_like(source, about, options)
     if "table" in about:
         known = about
     elif "image" in about:

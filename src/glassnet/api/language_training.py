@@ -116,6 +116,8 @@ class TextTraining:
         else:
             self.checks = []
             self.model, settings = _fresh(text, preset, start_from, choices)
+            if start_from is None:
+                self._start.setdefault("tokens", _kind_of_tokens(choices))
         self.model.about["name"] = str(self.folder or "your model")
         ids = tokenizer_of(self.model).encode_long(text)
         self.context = settings.pop("context")
@@ -220,6 +222,10 @@ def _usual_opening(tokenizer: Tokenizer, ids: Array) -> str:
     return Counter(words).most_common(1)[0][0] if words else tokenizer.decode(ids[:2].tolist())
 
 
+def _kind_of_tokens(choices: Settings) -> str:
+    return "bpe" if "vocabulary" in choices else "characters"
+
+
 def _fresh(
     text: str, preset: str | None, start_from: Model | None, choices: Settings
 ) -> tuple[Transformer, Settings]:
@@ -236,7 +242,7 @@ def _fresh(
         return model.astype("float32"), FINE_TUNING | {"context": context} | choices
 
     settings = look_up("preset", preset or "default", TEXT_PRESETS) | choices
-    kind = settings.pop("tokens", "bpe" if "vocabulary" in choices else "characters")
+    kind = settings.pop("tokens", _kind_of_tokens(choices))
     size = settings.pop("vocabulary", 512)
     if kind not in ("characters", "bpe"):
         raise unknown("kind of tokens", kind, ["characters", "bpe"])

@@ -58,6 +58,8 @@ def explain(
     *,
     row: int = 1,
     raw: bool = False,
+    header: bool | None = None,
+    decimal: str | None = None,
 ) -> Decision:
     """Follow one input layer by layer to the answer, and back as gradients.
 
@@ -76,7 +78,7 @@ def explain(
         x, answer = examples[x]
         target = answer if target is None else target
     elif not is_encoded:
-        examples, table = read_inputs(model, x, raw)
+        examples, table = read_inputs(model, x, raw, header=header, decimal=decimal)
         if table is None and len(examples) > 1:
             raise GlassnetError(f"Give one example, not a batch of {len(examples):,}.")
         require_whole("The row", row, 1, len(examples))

@@ -49,7 +49,7 @@ def start(model: Module, data: Any, recipe: Recipe, engine: str | None) -> Train
             model.about.clear()
             model.about.update({key: x for key, x in data.about.items() if key != "notes"})
         elif isinstance(data, tuple) and hasattr(data[0], "columns"):
-            model.about["columns"] = [str(name) for name in data[0].columns]
+            model.about["columns"] = [name for name in data[0].columns if isinstance(name, str)]
         model.about["recipe"] = {
             "optimizer": type(recipe.rule).__name__,
             "rate": float(recipe.peak_rate),

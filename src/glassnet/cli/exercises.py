@@ -60,7 +60,9 @@ def _ask(problem: Any, answers: dict[str, str], as_json: bool) -> bool:
 def quiz(
     kinds: Kinds = None,
     seed: Annotated[int | None, option("The same seed asks the same questions.", "N")] = None,
-    course: Annotated[bool, option("Use the course's own numbers.", None, "--course")] = False,
+    course: Annotated[
+        bool, option("Use the course's own numbers for neuron and temperature.", None, "--course")
+    ] = False,
     out: Annotated[Path | None, option("Save the results as JSON.", "FILE")] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,

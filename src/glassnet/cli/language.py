@@ -99,10 +99,14 @@ def attention(
 
 @lm.command()
 def neighbours(
-    word: str, model: Model = "gpt2", count: Count = 10, as_json: AsJson = False
+    word: str,
+    model: Model = "gpt2",
+    count: Count = 10,
+    report: Reports = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the tokens whose embeddings lie nearest to a word's."""
-    shared.answer(gn.lm.neighbours(model, word, count), as_json)
+    shared.answer(gn.lm.neighbours(model, word, count), as_json, report)
 
 
 @lm.command()
@@ -112,10 +116,11 @@ def analogy(
     plus: str,
     model: Model = "gpt2",
     count: Count = 10,
+    report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """List the tokens nearest to WORD - MINUS + PLUS, as in: king man woman."""
-    shared.answer(gn.lm.analogy(model, word, minus, plus, count), as_json)
+    shared.answer(gn.lm.analogy(model, word, minus, plus, count), as_json, report)
 
 
 @lm.command()
@@ -139,10 +144,11 @@ def choose(
         list[str] | None, option(MODEL_HELP + " Repeat it to compare. By default gpt2.", "NAME")
     ] = None,
     engine: Engine = None,
+    report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask which candidate fits a blank best."""
-    shared.answer(gn.lm.choose(list(model or ["gpt2"]), text, candidates, engine), as_json)
+    shared.answer(gn.lm.choose(list(model or ["gpt2"]), text, candidates, engine), as_json, report)
 
 
 @lm.command()
@@ -155,12 +161,15 @@ def perplexity(
     ] = None,
     precision: Precision = None,
     engine: Engine = None,
+    report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure how surprised a model is by a text file."""
     chosen = gn.load(model, precision=precision) if precision else model
     shared.answer(
-        gn.lm.perplexity(chosen, file, max_tokens=max_tokens, window=window, engine=engine), as_json
+        gn.lm.perplexity(chosen, file, max_tokens=max_tokens, window=window, engine=engine),
+        as_json,
+        report,
     )
 
 
@@ -178,6 +187,7 @@ def size(
     hidden: Changed = None,
     context: Changed = None,
     vocabulary: Changed = None,
+    report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """Count parameters, memory and compute, without loading any weights."""
@@ -189,4 +199,4 @@ def size(
         "context": context,
         "vocabulary": vocabulary,
     }
-    shared.answer(gn.lm.size(model, **changes), as_json)
+    shared.answer(gn.lm.size(model, **changes), as_json, report)

@@ -170,6 +170,7 @@ def _summary(fitted: Any) -> dict[str, Any]:
 def _next_steps(
     fitted: Any, data: str, path: Path, reading: list[Any], meaning: list[Any]
 ) -> list[Any]:
+    from glassnet.explanations.experiment import FEWEST_EXAMPLES
     from glassnet.render.blocks import Code, Heading, Text
 
     about, ideas = fitted.model.about, {}
@@ -188,10 +189,18 @@ def _next_steps(
             "--out",
             "predictions.csv",
         ]
-        ideas["See what drove the answer for one row:"] = ["explain", path, data, "--row", 1]
+        ideas["See what drove the answer for one row:"] = [
+            "explain",
+            path,
+            data,
+            *reading,
+            "--row",
+            1,
+        ]
     elif "image" in about:
         ideas["Read a picture of your own:"] = ["predict", path, "photo.jpg", "--show"]
-    ideas["Find out what would help:"] = ["compare", *again[1:], "--report", "report.html"]
+    if fitted.settings["training"] >= FEWEST_EXAMPLES:
+        ideas["Find out what would help:"] = ["compare", *again[1:], "--report", "report.html"]
     blocks: list[Any] = [Heading("Next"), Text(f"The model is saved as {path}")]
     for idea, words in ideas.items():
         blocks += [Text(idea, "quiet"), Code(shared.command_line(*words))]

@@ -94,6 +94,8 @@ def explain(
         str | None, option("Whose chain rule to show, such as 0,3,400.", "LAYER,NEURON,INPUT")
     ] = None,
     raw: Raw = False,
+    header: Header = None,
+    decimal: Decimal = None,
     report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,9 +106,8 @@ def explain(
     if place is not None and len(place) != 3:
         raise GlassnetError("--weight takes three numbers: the layer, the neuron and the input.")
     x = int(example) if example.isdecimal() else example
-    shared.answer(
-        gn.explain(load_network(model), x, label, place, row=row, raw=raw), as_json, report
-    )
+    reading: dict[str, Any] = {"row": row, "raw": raw, "header": header, "decimal": decimal}
+    shared.answer(gn.explain(load_network(model), x, label, place, **reading), as_json, report)
 
 
 def _settings(text: str) -> dict[str, Any]:

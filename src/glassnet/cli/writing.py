@@ -9,7 +9,7 @@ import typer
 import glassnet as gn
 from glassnet.cli import shared
 from glassnet.cli.language import Model, Precision, SwitchOff, lm, switched_off
-from glassnet.cli.shared import AsJson, Engine, argument, option
+from glassnet.cli.shared import AsJson, Engine, Reports, argument, option
 
 MaxTokens = Annotated[int, option("Write at most this many.", "N")]
 TopK = Annotated[int | None, option("Draw only from the K likeliest tokens.", "K")]
@@ -50,6 +50,7 @@ def generate(
     switch_off: SwitchOff = None,
     precision: Precision = None,
     engine: Engine = None,
+    report: Reports = None,
     as_json: AsJson = False,
 ) -> None:
     """Continue a text, token by token."""
@@ -64,7 +65,7 @@ def generate(
     options |= {"rivals": rivals, "edit": switched_off(switch_off), "engine": engine}
     if len(temperatures) != 1 or samples != 1:
         several = gn.lm.samples(chosen, text, temperatures, samples, **options)
-        shared.answer(several, as_json, data=vars(several.samples[0]) | vars(several))
+        shared.answer(several, as_json, report, data=vars(several.samples[0]) | vars(several))
         return
     waiting = [text]  # the prompt is echoed with the first token, after any message about compiling
 
@@ -80,6 +81,7 @@ def generate(
     else:
         stream("")
         _afterword(result)
+    shared.save_reports(result, report)
     if result.stopped_by == "Ctrl-C":
         raise typer.Exit(shared.INTERRUPTED)
 

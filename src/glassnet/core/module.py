@@ -154,8 +154,9 @@ def finite_numbers(what: str, values: Any, dtype: DTypeLike) -> Array:
         with np.errstate(over="ignore"):
             array = np.array(values, dtype, order="C")
     except (TypeError, ValueError) as error:
+        detail = "" if "inhomogeneous" in str(error) else f" ({error})"
         raise GlassnetError(
-            f"The {what} must be numbers, in rows of equal length ({error})."
+            f"The {what} must be numbers, in rows of equal length{detail}."
         ) from None
     if not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from glassnet.data.dataset import Array, Examples
-from glassnet.encoded import Encoded
+from glassnet.encoded import encoded
 from glassnet.errors import GlassnetError
 
 T = TypeVar("T")
@@ -161,4 +161,4 @@ def read_class_folders(
     about["notes"] = [f"{len(good):,} pictures in {len(files)} classes, {how} to {SIDE}×{SIDE}."]
     about["notes"] += [x for x in results if isinstance(x, str)]
     labels = np.array([label for label, _ in good], np.int32)
-    return Examples(images.reshape(len(good), -1).view(Encoded), labels, 255), about
+    return Examples(encoded(images.reshape(len(good), -1), about), labels, 255), about

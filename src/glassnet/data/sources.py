@@ -119,7 +119,7 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
     """From a file, a data frame, a dictionary of columns, rows, or a pair (inputs, targets)."""
     import pandas as pd
 
-    from glassnet.data.tables.reading import Table, read_table
+    from glassnet.data.tables.reading import Table, read_table, with_column
 
     if is_path(source):
         return read_table(Path(source).expanduser(), header, decimal)
@@ -130,7 +130,7 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
             raise GlassnetError(
                 f"There are {len(table.frame):,} rows of inputs but {targets.size:,} targets; give one for each."
             )
-        table.frame[table.target] = targets.ravel()
+        table.frame = with_column(table.frame, table.target, targets.ravel())
         return table
     if isinstance(source, pd.Series) and not pd.api.types.is_numeric_dtype(source.index):
         source = source.to_dict()  # one row
@@ -152,8 +152,20 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
     return Table(frame.set_axis(names, axis=1), has_header)
 
 
+def table_like(source: Any, about: dict[str, Any], options: dict[str, Any]) -> "Table":
+    """A table for a trained model, which knows its own header even if that looks like data."""
+    table = as_table(source, options.get("header"), options.get("decimal"))
+    if is_path(source) and not table.has_header and options.get("header") is None:
+        first = [str(cell).removesuffix(".0") for cell in table.frame.iloc[0]]
+        if first == about.get("table", {}).get("names"):
+            return as_table(source, True, options.get("decimal"))
+    return table
+
+
 def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
     """Data to test a trained model on, encoded in the way that its `about` records."""
+    options = {name: value for name, value in options.items() if value is not None}
+    _only(options, ("header", "decimal", "raw"), "a trained model's data; use gn.load_data")
     if isinstance(source, str) and source in BUILT_IN:
         return load_data(
             source, **(about.get("built_in", {}) if source == about.get("name") else {})
@@ -161,18 +173,19 @@ def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:
     if is_path(source) and (folder := existing(source)).is_dir():
         data = load_folder(folder, about, options.get("raw", False))
         if data.test or "folder" not in about or _listing(folder) != about["folder"]["checksum"]:
+            data.about.pop("folder", None)
             return data
         return _split(data.train, data.about | {"notes": [SEEN_BEFORE]}, about["folder"]["seed"])
 
     from glassnet.data.tables import encoding, learning
 
-    table = as_table(source, options.get("header"), options.get("decimal"))
-    if table.target and "table" in about:
-        table.frame = table.frame.rename(columns={table.target: about["table"]["target"]})
+    table = table_like(source, about, options)
     about = about if "table" in about else learning.as_pixel_table(table, about)
     examples, notes = encoding.encode_examples(
         encoding.aligned(table, about, with_target=True), about
     )
     if encoding.checksum(examples) != about["table"].get("checksum"):
-        return Dataset(examples, examples, about | {"notes": table.notes + notes})
+        # If the model learns from these rows, its first table's test part may be among them.
+        layout = {key: value for key, value in about["table"].items() if key != "checksum"}
+        return Dataset(examples, examples, about | {"table": layout, "notes": table.notes + notes})
     return _split(examples, about | {"notes": [SEEN_BEFORE]}, about["table"]["seed"])

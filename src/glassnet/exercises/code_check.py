@@ -88,13 +88,19 @@ def _call(function: Callable[..., Any], case: Case) -> Any:
     )
 
 
-def _advice(task: Task, case: Case, got: Any, expected: Any) -> str:
+def _explains(mistake: Callable[..., Any], results: list[tuple[Case, Any]]) -> bool:
+    """Whether this mistake gives the student's results, the right ones among them."""
+    try:
+        return all(_same(got, mistake(**case)) for case, got in results)
+    except ValueError:  # it is not even possible with these shapes
+        return False
+
+
+def _advice(task: Task, results: list[tuple[Case, Any]], expected: Any) -> str:
     for advice, mistake in task.mistakes.items():
-        try:
-            if _same(got, mistake(**case)):
-                return advice
-        except ValueError:  # this mistake is not even possible with these shapes
-            continue
+        if _explains(mistake, results):
+            return advice
+    got = results[-1][1]
     if isinstance(expected, list):
         return (
             f"The gradients differ. It should be {task.signature}. Compare the last layer's first."
@@ -119,39 +125,27 @@ def check(function: Callable[..., Any], task: str | None = None) -> Checked:
     if not callable(function):
         raise GlassnetError("Pass the function itself first, as in gn.check(my_sigmoid).")
     name = (task or getattr(function, "__name__", "")).lower().replace("backward", "backprop")
-    name = next((known for known in TASKS if known in name), name)
+    # In a name like softmax_attention, the last word says what it is.
+    name = max((known for known in TASKS if known in name), key=name.rfind, default=name)
     wanted = look_up("task", name, TASKS)
     rights = [wanted.right, *wanted.also_right]
-    count = 0
-    for count, case in enumerate(wanted.cases(np.random.default_rng(0)), 1):  # noqa: B007
+    results = []
+    for case in wanted.cases(np.random.default_rng(0)):
         expected, theirs = rights[0](**case), copy.deepcopy(case)
         with np.errstate(all="ignore"):
             try:
                 got = _call(function, theirs)
             except Exception as error:  # the student's code may fail in any way
-                return Checked(
-                    task=name,
-                    passed=False,
-                    advice=f"It raised {type(error).__name__}: {error}. It is called as {wanted.signature}.",
-                    inputs=case,
-                    expected=expected,
-                )
+                said = f"It raised {type(error).__name__}: {error}. It is called as {wanted.signature}."
+                return Checked(name, False, said, case, expected)
             if got is None or got is ...:
                 return Checked(name, False, f"It returns nothing. Write {wanted.signature}.")
+            results.append((case, got))
             if not (rights := [right for right in rights if _same(got, right(**case))]):
-                return Checked(
-                    task=name,
-                    passed=False,
-                    advice=_advice(wanted, case, got, expected),
-                    inputs=case,
-                    expected=expected,
-                    got=got,
-                )
+                return Checked(name, False, _advice(wanted, results, expected), case, expected, got)
         if not all(_same(theirs[key], value) for key, value in case.items()):
-            return Checked(
-                name,
-                False,
-                "The result is right, but it changes its inputs. Avoid -= and the like on them.",
-                case,
-            )
-    return Checked(name, True, f"Your {name} is right on all {count} inputs that were tried.")
+            said = "The result is right, but it changes its inputs. Avoid -= and the like on them."
+            return Checked(name, False, said, case)
+    return Checked(
+        name, True, f"Your {name} is right on all {len(results)} inputs that were tried."
+    )

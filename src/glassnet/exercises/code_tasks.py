@@ -119,6 +119,12 @@ def _attention_mistakes(scaled: bool) -> dict[str, Callable[..., Any]]:
             wrong, weigh=lambda s: _softmax(s.ravel()).reshape(s.shape)
         ),
         "The exponentials are not divided by their sum.": partial(wrong, weigh=np.exp),
+        "The rows' sums are laid along the columns. Sum with keepdims=True.": partial(
+            wrong, weigh=lambda s: np.exp(s) / np.exp(s).sum(1)
+        ),
+        "The rows' largest scores and sums are laid along the columns. Use keepdims=True.": partial(
+            wrong, weigh=lambda s: np.exp(s - s.max(1)) / np.exp(s - s.max(1)).sum(1)
+        ),
         "Queries and keys are swapped: it is queries @ keys.T.": lambda queries, keys, values: (
             wrong(keys, queries, values)
         ),
@@ -244,6 +250,9 @@ TASKS = {
             "The sigmoid is applied twice in its slope: it is a(1 − a).": lambda **case: _backprop(
                 **case, curves=[_with_slope(_slope_of_a)] * len(case["biases"])
             ),
+            "Return the weights' gradients first, and then the biases'.": lambda **case: _backprop(
+                **case
+            )[::-1],
             "The layers come out in reverse order.": lambda **case: [
                 part[::-1] for part in _backprop(**case)
             ],

@@ -21,6 +21,12 @@ from glassnet.nn.activations import find_activation
 Draft = tuple[str, list[str], list[Part], Callable[[], Any]]  # title, statement, parts, its solver
 TENTHS = [n / 10 for n in range(-9, 10) if n]
 HALVES = [-1, -0.5, 0, 0.5, 1, 1.5, 2]
+ON_THE_WAY = {  # to a part of the network problem
+    "y₁": ["z⁽²⁾₁"],
+    "∂C/∂W⁽²⁾₁₁": ["∂y₁/∂z⁽²⁾₁", "∂C/∂z⁽²⁾₁"],
+    "∂C/∂W⁽¹⁾₁₂": ["∂C/∂h₁", "∂h₁/∂z⁽¹⁾₁", "∂C/∂z⁽¹⁾₁"],
+    "∂C/∂W⁽¹⁾₂₁": ["∂C/∂h₂", "∂h₂/∂z⁽¹⁾₂", "∂C/∂z⁽¹⁾₂"],
+}
 NEXT_WORDS = {
     "The soup was too": ["hot", "salty", "thin"],
     "She opened the": ["door", "window", "letter"],
@@ -133,9 +139,8 @@ def _network(rng: random.Random, case: float) -> Draft:
     parts = []
     for j in range(2):
         z = _weighted_sum(f"z⁽¹⁾{sub(j)}", w1[j], lambda _: x, b1[j])
-        z.slips["rows and columns"] = _weighted_sum(
-            "", [row[j] for row in w1], lambda _: x, b1[j]
-        ).route
+        column = [row[j] for row in w1]
+        z.slips["rows and columns"] = _weighted_sum("", column, lambda _: x, b1[j]).route
         parts += [z, _activation(f"h{sub(j)}", z.name, "relu")]
     parts += [
         _weighted_sum("y₁", w2, lambda t: [t["h₁"], t["h₂"]], b2),
@@ -217,19 +222,8 @@ def _attention(rng: random.Random, case: float) -> Draft:
 def _temperature(rng: random.Random, case: float, course: bool = False) -> Draft:
     prompt = rng.choice(list(NEXT_WORDS))
     heat = 0.5 if case < 0.5 else rng.choice([2, 5])
-    scores = dict(
-        zip(
-            NEXT_WORDS[prompt],
-            sorted(
-                rng.sample(
-                    [n / 10 for n in range(-5, 21)] if heat < 1 else [n / 2 for n in range(-2, 10)],
-                    3,
-                ),
-                reverse=True,
-            ),
-            strict=True,
-        )
-    )
+    pool = [n / 10 for n in range(-5, 21)] if heat < 1 else [n / 2 for n in range(-2, 10)]
+    scores = dict(zip(NEXT_WORDS[prompt], sorted(rng.sample(pool, 3), reverse=True), strict=True))
     if course:
         prompt = "The trophy was too"
         heat = 0.5
@@ -253,6 +247,7 @@ def _finished(kind: str, draft: Draft) -> Problem:
     lines = {line.name: line for line in solve().lines}
     for part in parts:
         part.line = lines[part.name]
+        part.earlier_lines = [lines[name] for name in ON_THE_WAY.get(part.name, [])]
         part.value = round(part.line.value, 12) + 0.0
     return Problem(kind, title, statement, parts)
 

@@ -31,7 +31,7 @@ SLIPS = {
 
 @dataclass
 class Part:
-    """One number to find. `value` and `line` come from the worked solution."""
+    """One number to find. Its `value` and its lines of working come from the worked solution."""
 
     name: str
     route: Route = field(repr=False)
@@ -40,6 +40,11 @@ class Part:
     value: float = 0.0
     tolerance: float = 0.0
     line: Line | None = None
+    earlier_lines: list[Line] = field(default_factory=list)  # needed for it, but not asked for
+
+    @property
+    def working(self) -> list[Line]:
+        return [*self.earlier_lines, self.line] if self.line else []
 
 
 @dataclass
@@ -83,72 +88,85 @@ class Problem:
             look_up("part", unicodedata.normalize("NFKC", name), names): answer
             for name, answer in answers.items()
         }
-        theirs = {part.name: part.value for part in self.parts if isinstance(part, Part)}
+        exact = {part.name: part.value for part in self.parts if isinstance(part, Part)}
+        theirs = dict(exact)
         verdicts = []
+        zero_was_wrong = False
         for part in [part for part in self.parts if part.name in answers]:
             text = str(answers[part.name])
             if isinstance(part, Pick):
-                right = read_choice(text, part.options) == part.value
-                feedback = f"{'Right' if right else f'No: {part.value}'}. {part.reason}"
-                verdicts.append(
-                    Verdict(
-                        part=part.name,
-                        answer=text,
-                        outcome="right" if right else "wrong",
-                        points=part.points * right,
-                        out_of=part.points,
-                        feedback=feedback,
-                    )
-                )
+                verdicts.append(_judge_pick(part, text))
                 continue
             number = read_number(text) if text.strip() else None
-            verdicts.append(_judge(part, text, number, theirs))
+            # Every product after a 0 is 0 too, which shows no understanding.
+            may_follow = not (zero_was_wrong and number == 0)
+            verdicts.append(_judge(part, text, number, [theirs, exact], may_follow))
+            zero_was_wrong |= number == 0 and not verdicts[-1].points
             theirs[part.name] = part.value if number is None else number
         return verdicts
 
 
-def _judge(part: Part, text: str, number: float | None, theirs: Answers) -> Verdict:
-    def near(route: Route) -> bool:
+def _judge_pick(part: Pick, text: str) -> Verdict:
+    chosen = read_choice(text, part.options)
+    if chosen == part.value:
+        return Verdict(part.name, text, "right", part.points, part.points, f"Right. {part.reason}")
+    feedback = f"{'No' if chosen else 'Skipped'}: it is {part.value}. {part.reason}"
+    return Verdict(part.name, text, "wrong", 0, part.points, feedback)
+
+
+def _judge(
+    part: Part, text: str, number: float | None, earlier: list[Answers], may_follow: bool
+) -> Verdict:
+    """`earlier` holds the student's answers so far, and then the right ones."""
+
+    def near(route: Route, answers: Answers) -> bool:
         try:
-            return number is not None and abs(number - route(theirs)) <= part.tolerance
+            return number is not None and abs(number - route(answers)) <= part.tolerance
         except ArithmeticError:
             return False
 
-    if near(lambda _: part.value):
+    if near(lambda _: part.value, {}):
         return Verdict(part.name, text, "right", part.points, part.points, "Right.")
-    if near(part.route):
+    if may_follow and near(part.route, earlier[0]):
         said = f"That follows from your earlier answers, so it counts. With the right ones it is {short(part.value)}."
         return Verdict(part.name, text, "follows", part.points, part.points, said)
-    working = f"{part.name} = {part.line.right_side}" if part.line else ""
-    slip = next((name for name, route in part.slips.items() if near(route)), None)
-    return Verdict(
-        part=part.name,
-        answer=text,
-        outcome="slip" if slip else "wrong",
-        points=0,
-        out_of=part.points,
-        feedback=f"{SLIPS.get(slip or '', 'No.')} {working}",
-        slip=slip,
-    )
+    slips = [name for x in earlier for name, route in part.slips.items() if near(route, x)]
+    slip = slips[0] if slips and may_follow else None
+    opening = SLIPS[slip] if slip else "Skipped." if number is None else "No."
+    working = "\n".join(f"{line.name} = {line.right_side}" for line in part.working)
+    outcome = "slip" if slip else "wrong"
+    return Verdict(part.name, text, outcome, 0, part.points, f"{opening} {working}", slip)
 
 
-def follow(parts: list[Part], decimals: int | None = None) -> dict[str, float]:
-    """Every part by its pen-and-paper route, rounding each result on the way if asked to."""
+def follow(parts: list[Part], errors: Answers | None = None) -> dict[str, float]:
+    """Every part by its pen-and-paper route, with these errors added on the way."""
     found: dict[str, float] = {}
     for part in parts:
-        value = float(part.route(found))
-        found[part.name] = value if decimals is None else round(value, decimals)
+        found[part.name] = part.route(found) + (errors.get(part.name, 0) if errors else 0)
     return found
 
 
+def _drifts(parts: list[Part], exact: Answers) -> dict[str, float]:
+    """How far each part can end up from its value, when any step is rounded to two decimals or more.
+
+    Each rounding is followed through the later steps alone, and at worst their effects add up.
+    """
+    drifts = dict.fromkeys(exact, 0.0)
+    for name, value in exact.items():
+        error = 0.005 if drifts[name] > 1e-9 else abs(round(value, 2) - value)
+        if error > 1e-9:
+            for later, moved in follow(parts, {name: error}).items():
+                drifts[later] += abs(moved - exact[later])
+    return drifts
+
+
 def set_tolerances(parts: list[Part]) -> bool:
-    """Allow for rounding to two decimals or more. False if that would let any slip pass as right."""
+    """Allow for rounding. False if that would let any slip pass as right."""
     exact = follow(parts)
-    routes = [follow(parts, 2), follow(parts, 3)]
+    drifts = _drifts(parts, exact)
     fair = True
     for part in parts:
-        value = exact[part.name]
-        drift = max(abs(route[part.name] - value) for route in routes)
+        value, drift = exact[part.name], drifts[part.name]
         part.tolerance = EXACT if drift < 1e-9 else round(max(ROUNDED, drift + EXACT), 4)
         gaps = [abs(slip(exact) - value) for slip in part.slips.values()]
         fair &= all(gap < 1e-9 or gap > part.tolerance + 2 * ROUNDED for gap in gaps)

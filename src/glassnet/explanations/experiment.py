@@ -17,6 +17,7 @@ from glassnet.training.feeds import ExampleFeed
 from glassnet.training.presets import Settings, design
 from glassnet.training.trainer import DivergedError, Trainer
 
+FEWEST_EXAMPLES = 50
 BASELINE_SHARE = 0.1  # of the progress bar
 FALSE_ALARMS = 0.05  # the chance that any of the comparisons calls mere noise a difference
 
@@ -51,8 +52,10 @@ class Experiment:
         self, data: Dataset, preset: str | None, settings: Settings, seeds: int, engine: str | None
     ) -> None:
         require_whole("The number of seeds", seeds, 2, 100)
-        if not data.test or len(data.train) < 50:
-            raise GlassnetError("An experiment needs a test set and at least 50 training examples.")
+        if not data.test or len(data.train) < FEWEST_EXAMPLES:
+            raise GlassnetError(
+                f"An experiment needs a test set and at least {FEWEST_EXAMPLES} training examples."
+            )
         self.data = data
         self.test = data.test
         self.preset = preset

@@ -3,14 +3,15 @@
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from glassnet.data.dataset import Array, Examples
-from glassnet.data.tables.reading import Table
+from glassnet.data.tables.reading import Table, with_column
 from glassnet.data.tables.values import as_numbers, as_text, category_key
-from glassnet.encoded import Encoded
+from glassnet.encoded import encoded
 from glassnet.errors import GlassnetError, unknown
 from glassnet.memory import require_memory
 
@@ -79,6 +80,11 @@ def aligned(table: Table, about: About, with_target: bool = False) -> Table:
     """The table under the column names that the model knows: by name, or without a header by place."""
     known = about["table"]
     frame = table.frame
+    if with_target and table.target:  # it was given apart, so it has no place among the columns
+        inputs = aligned(replace(table, frame=frame.drop(columns=table.target), target=None), about)
+        return replace(
+            inputs, frame=with_column(inputs.frame, known["target"], frame[table.target])
+        )
     wanted = [column["name"] for column in known["columns"]]
     if with_target:
         wanted.append(known["target"])
@@ -110,7 +116,7 @@ def encode_inputs(table: Table, about: About) -> tuple[Examples, list[str]]:
     columns, count = about["table"]["columns"], len(table.frame)
     no_targets = np.zeros(count, np.int32)
     if "image" in about:
-        return Examples(_pixels(table, columns), no_targets, 255), []
+        return Examples(encoded(_pixels(table, columns), about), no_targets, 255), []
     require_memory(8 * count * len(about["inputs"]), "This table", "Use fewer rows or columns.")
     inputs = np.zeros((count, len(about["inputs"])), np.float32, order="F")
     at, notes, gaps = 0, [], []
@@ -135,12 +141,13 @@ def encode_inputs(table: Table, about: About) -> tuple[Examples, list[str]]:
         at += len(input_names(column))
     if gaps:
         notes.append(f"Gaps filled with the training mean: {listed(gaps)}.")
-    return Examples(np.ascontiguousarray(inputs).view(Encoded), no_targets), notes
+    return Examples(encoded(np.ascontiguousarray(inputs), about), no_targets), notes
 
 
 def _pixels(table: Table, columns: list[About]) -> Array:
-    require_memory(2 * len(table.frame) * len(columns), "This table", "Use fewer rows.")
-    pixels = np.zeros((len(table.frame), len(columns)), np.uint8, order="F")
+    """As bytes, from a table that runs to 255 or to 1."""
+    require_memory(5 * len(table.frame) * len(columns), "This table", "Use fewer rows.")
+    pixels = np.zeros((len(table.frame), len(columns)), np.float32, order="F")
     for at, column in enumerate(columns):
         numbers = as_numbers(table.frame[column["name"]], table.decimal, required=True)
         if not ((numbers >= 0) & (numbers <= 255)).all():
@@ -148,7 +155,9 @@ def _pixels(table: Table, columns: list[About]) -> Array:
                 f"The pixel column {column['name']!r} has a gap, or a value outside 0 to 255."
             )
         pixels[:, at] = numbers
-    return np.ascontiguousarray(pixels).view(Encoded)
+    if pixels.max() <= 1:
+        pixels *= 255
+    return np.rint(pixels, out=pixels).astype(np.uint8, order="C")
 
 
 def encode_examples(table: Table, about: About) -> tuple[Examples, list[str]]:

@@ -226,7 +226,7 @@ def as_pixel_table(table: Table, about: About) -> About:
             f"{pixels} pixels in each row" if pixels else "arrays of numbers, as it was trained on"
         )
         raise GlassnetError(f"The table has {len(names)} columns, but this model needs {need}.")
-    goal = _default_target(table, 1) if len(names) > pixels else "label"
+    goal = table.target or (_default_target(table, 1) if len(names) > pixels else "label")
     columns = [{"name": name} for name in names if name != goal]
     return about | {"table": {"target": goal, "names": names, "columns": columns, "decimal": "."}}
 

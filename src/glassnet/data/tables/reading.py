@@ -40,6 +40,11 @@ class Table:
     as_typed: Callable[[], Any] | None = None  # gives the frame with cells as the file has them
 
 
+def with_column(frame: Any, name: str, values: Any) -> Any:
+    others = frame.drop(columns=name, errors="ignore")
+    return pd.concat([others, pd.Series(values, frame.index, name=name)], axis=1)
+
+
 def read_table(path: Path, header: bool | None = None, decimal: str | None = None) -> Table:
     is_book = path.suffix.lower() in (".xlsx", ".xlsm")
     text, notes = _first_sheet(path) if is_book else (read_text(path), [])

@@ -24,6 +24,7 @@ from glassnet.language.sampling import Sampler, with_temperature
 from glassnet.nn.attention import attend
 
 COURSE_SCORES = {"big": 2.0, "large": 1.0, "heavy": 0.5}
+LIMITS = (1e-300, math.inf)  # not 0 itself, where the first of two equal scores would win
 COURSE_KEYS = ((1.2, 1.2), (0.8, 0.6), (0.2, -0.4))
 
 
@@ -199,7 +200,7 @@ def work_temperature(
                 dict(zip(words, counts, strict=True)),
             )
         )
-    limits = [dict(zip(words, with_temperature(s, t).tolist(), strict=True)) for t in (0, math.inf)]
+    limits = [dict(zip(words, with_temperature(s, t).tolist(), strict=True)) for t in LIMITS]
     return WorkedTemperature(
         scores=dict(zip(words, s.tolist(), strict=True)),
         probabilities=results[0].probabilities,

@@ -5,6 +5,7 @@ It runs on the NumPy engine, which is fast enough here and never has to compile 
 
 import copy
 from collections import deque
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -168,6 +169,7 @@ def start(
     rate: Rate,
     seed: Index = 0,
 ) -> Any:
+    visitor.work.pop("playground", None)  # if this one is refused, the old one must not go on
     examples = toy_data(data, points=300) if isinstance(data, str) else _own_data(visitor, data)
     visitor.work["playground"] = play = Playground(
         examples, hidden, activation, optimizer, rate, seed
@@ -237,6 +239,7 @@ def learn(visitor: Who, example: Index) -> Any:
     play = visitor.get("playground")
     x, y, before = play.example(example)
     trainer(play.net, ([x], [y]), engine="numpy", optimizer="sgd", rate=play.rate, steps=1).run()
+    play.run.position = replace(play.run.position, steps=play.run.steps + 1)
     play.keep()
     return play.frame() | {"before": before["cost"], "after": play.example(example)[2]["cost"]}
 

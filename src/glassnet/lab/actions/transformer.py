@@ -21,6 +21,7 @@ from glassnet.models.transformer import Transformer
 Text = Annotated[str, Field(max_length=8000)]
 Heat = Annotated[float, Field(ge=0, le=100)]
 OWN_MODEL = "your GPT"
+SWITCHED_OFF = "This head is switched off: the sum below is replaced by zeros before it goes on."
 MAX_TOKENS = 512
 ALL_BLOCKS_UP_TO = 64  # tokens; for a longer text, only the block on screen is kept
 THUMBNAIL, WINDOW = 12, 14  # cells across each head's picture, and tokens on screen
@@ -110,7 +111,8 @@ def _pass(visitor: Who, scene: Scene) -> tuple[Transformer, Pass]:
 def _head(model: Transformer, found: Pass, scene: Scene) -> attention.HeadSteps:
     tokens = found.stages.tokens
     position = found.stages.position if scene.token is None else min(scene.token, len(tokens) - 1)
-    return attention.steps_from(found.kept, model, tokens, position, scene.block, scene.head, [])
+    notes = [SWITCHED_OFF] if (scene.block, scene.head) in scene.off else []
+    return attention.steps_from(found.kept, model, tokens, position, scene.block, scene.head, notes)
 
 
 @action("transformer/look")
@@ -135,6 +137,9 @@ def look(visitor: Who, scene: Scene, temperature: Heat = 1) -> Any:
         "steps": laid_out(steps),
         "next": stages.top_scores(model.tokenizer, text.scores, temperature),
         "causal": model.architecture.causal,
+        "mask": None
+        if model.tokenizer.mask_id is None
+        else model.tokenizer.label(model.tokenizer.mask_id),
         "notes": text.notes,
     }
 
@@ -179,8 +184,12 @@ def versus(visitor: Who, scene: Scene, other: Text) -> Any:
         model.architecture.causal
         and ours.tokens[: ours.position + 1] == steps.tokens[: steps.position + 1]
     )
-    note = "The texts are the same up to this word, and this model cannot look ahead, so nothing can differ. Try bert."
-    return {"sides": sides, "note": note * blind}
+    note = ""
+    if blind:
+        note = "The texts are the same up to this word, and this model cannot look ahead, so nothing can differ. Try bert."
+    elif not same:
+        note = "The other text lacks this token, so the one in the same place is shown."
+    return {"sides": sides, "note": note}
 
 
 @action("transformer/near")

@@ -27,7 +27,9 @@ export function figure(title, kind = "") {
     save.ariaLabel = `Save “${title}” as ${format}`;
     return save;
   });
-  const node = el(`figure${kind}`, el("figcaption", el("span", title), saves), el("div.scrolls", drawing));
+  const caption = el("span", title);
+  const node = el(`figure${kind}`, el("figcaption", caption, saves), el("div.scrolls", drawing));
+  node.retitle = (words) => (caption.textContent = words);
   node.draw = (width, height, ...parts) => {
     const focused = drawing.contains(document.activeElement) && document.activeElement.ariaLabel;
     drawing.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -121,7 +123,7 @@ export function link([x1, y1], [x2, y2], value, strength, kind = "") {
 /** Labelled bars, from the top down, between `left` and `right`. */
 export function bars(rows, left, right, top, step = 22, largest = 1) {
   return rows.map(({ label, value, shown, bold }, i) => {
-    const [y, width] = [top + step * (i + 0.5), (right - left - 52) * Math.min(1, Math.abs(value) / largest)];
+    const [y, width] = [top + step * (i + 0.5), (right - left - 60) * Math.min(1, Math.abs(value) / largest)];
     return [
       text(left - 6, y, clipped(label, 13), "end", bold ? ".bold" : ""),
       svg(`rect.${sign(value)}`, { x: left, y: y - step * 0.33, width, height: step * 0.66, rx: 2 }),

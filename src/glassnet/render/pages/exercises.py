@@ -217,9 +217,8 @@ def solution(problem: Problem) -> list[Block]:
             Code(shown_command(p.command)),
         )
     ]
-    return blocks or [
-        Working([part.line for part in problem.parts if isinstance(part, Part) and part.line])
-    ]
+    lines = [line for part in problem.parts if isinstance(part, Part) for line in part.working]
+    return blocks or [Working(lines)]
 
 
 @page.register
@@ -256,11 +255,11 @@ def _(sheets: Sheets) -> Page:
 @page.register
 def _(key: Key) -> Page:
     def marking(problem: Problem) -> list[Block]:
-        rows = [
-            [p.name, p.line.right_side, f"±{p.tolerance:g}", str(p.points)]
-            for p in problem.parts
-            if isinstance(p, Part) and p.line
-        ]
+        rows = []
+        for part in problem.parts:
+            if isinstance(part, Part):
+                rows += [[line.name, line.right_side, "", ""] for line in part.working]
+                rows[-1][2:] = [f"±{part.tolerance:g}", str(part.points)]
         return [Table(["", "working", ">accept", ">points"], rows)] if rows else solution(problem)
 
     secret = Text(

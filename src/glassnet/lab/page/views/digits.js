@@ -48,6 +48,7 @@ export function build(s, session) {
       : reading.ask("digits/example", { index: s.example }));
     if (!result) return;
     drawFlow(flow, result);
+    flow.retitle(`From pixels to an answer${s.preset === "best" ? " (16 neurons of each layer)" : ""}`);
     verdict.textContent = `It reads ${picture ? "your digit" : `test example ${s.example}`} as ${result.label}.`;
   }
 
@@ -55,11 +56,15 @@ export function build(s, session) {
     cell = pair;
     drawMatrix(matrix, counts, cell, open);
     const result = await looking.ask("digits/mistakes", { actual: pair[0], predicted: pair[1] });
-    if (result) drawExamples(gallery, result, pair, (index) => read(([picture, s.example] = [null, index])));
+    if (result && counts)
+      drawExamples(gallery, result, pair, (index) => read(([picture, s.example] = [null, index])));
   }
 
   async function train() {
     const mine = (turn = Symbol("turn"));
+    counts = null;
+    matrix.draw(382, 60, text(0, 30, "It comes when the training ends.", "start", ".soft"));
+    gallery.draw(760, 60);
     const design = await training.ask("digits/start", { preset: s.preset, seed: s.seed });
     for (let state = design; state && turn === mine && state.done !== 1;) {
       state = await training.ask("digits/advance");
@@ -140,6 +145,10 @@ export function build(s, session) {
     card(
       12,
       el("h2", "It mixes up 4 and 9. What helps?"),
+      el(
+        "p.hint",
+        "The experiment trains networks of its own. Its baseline sees fewer examples, so that more data is there to be had.",
+      ),
       el(
         "div.row",
         choice("remedy", s, "remedy", REMEDIES, () => {}),

@@ -45,6 +45,8 @@ export function build(s, session) {
   async function learn() {
     const result = await ask();
     if (!result) return;
+    if (result.stepped.some((value) => Math.abs(value) > 1000))
+      return channel.say("Each step overshoots further than the last. Choose a lower rate.", true);
     [s.w1, s.w2, s.b] = result.stepped.map((value) => Number(value.toFixed(6)));
     sliders.forEach((control) => control.refresh());
     update();

@@ -40,6 +40,7 @@ export function build(s, session) {
   let data, frame, seen;
 
   const play = button("Play", () => setPlaying(!view.playing), ".main");
+  const step = button("Step", () => act("advance", { steps: 1 }));
   const rewind = slider("rewind to frame", view, "frame", [0, 0, 1], () =>
     act("rewind", { frame: view.frame }),
   );
@@ -80,7 +81,11 @@ export function build(s, session) {
     const result = await channel.ask(`playground/${action}`, body);
     if (!result) return null;
     frame = result;
-    if (action === "start") [data, seen, view.weight] = [result, null, [0, 0, 0]];
+    if (action === "start") {
+      const axes = typeof body.data === "string" ? ["x₁", "x₂"] : body.data;
+      [data, seen, view.weight] = [{ ...result, axes }, null, [0, 0, 0]];
+      setReady(true);
+    }
     draw();
     inspect();
     return result;
@@ -94,16 +99,19 @@ export function build(s, session) {
         : s.data;
     columns.hidden = s.data !== OWN;
     view.phase = "";
-    if (chosen === OWN) channel.say("Upload the table first.", true);
-    else
-      act("start", {
-        data: chosen,
-        hidden,
-        activation: s.activation,
-        optimizer: s.optimizer,
-        rate: s.rate,
-        seed: s.seed,
-      });
+    setPlaying(false);
+    setReady(false);
+    if (chosen === OWN) return channel.say("Upload the table first.", true);
+    if (hidden.length > 5 || !hidden.every((size) => /^[1-8]$/.test(size)))
+      return channel.say("Give up to 5 hidden layers of 1 to 8 neurons, such as 4,3.", true);
+    const { activation, optimizer, rate, seed } = s;
+    act("start", { data: chosen, hidden, activation, optimizer, rate, seed });
+  }
+
+  /** Until a start succeeds, what is on screen is not the network that the settings describe. */
+  function setReady(ready) {
+    for (const control of [play, step, rewind.input, change.input, ...phases]) control.disabled = !ready;
+    network.inert = !ready;
   }
 
   async function setPlaying(playing) {
@@ -151,7 +159,7 @@ export function build(s, session) {
   const controls = el(
     "div.row",
     play,
-    button("Step", () => act("advance", { steps: 1 })),
+    step,
     button("New weights", () => restart(s.seed++)),
     source,
     field("hidden layers", s, "hidden", restart, "input.short"),
@@ -274,6 +282,8 @@ function drawBoundary(holder, data, frame, ringed) {
     ]),
     svg("rect.frame", box),
     data.dots,
+    text(334, 268, `${clipped(data.axes[0], 24)} →`, "end", ".outlined"),
+    text(6, 12, `↑ ${clipped(data.axes[1], 24)}`, "start", ".outlined"),
     data.points[ringed] && svg("circle.stroke.halo", at(data.points[ringed]), { r: 11, "stroke-width": 3 }),
     data.names.map((name, i) => [
       dot(i, { cx: 8 + room * i, cy: 293 }, 5),

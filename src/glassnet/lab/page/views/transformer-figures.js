@@ -25,8 +25,10 @@ export function drawPipeline(holder, shown, choose) {
       "pointer-events": "none",
     }),
   ]);
+  const every = Math.ceil(26 / narrow); // so that labels do not run together
   const blocks = shown.guesses.map((guess, block) => {
     const [x, width] = [start(block), (block === shown.block ? opened : narrow) - Math.min(6, narrow / 4)];
+    const labelled = (shown.guesses.length - 1 - block) % every === 0;
     const slanted = svg(
       "g",
       { transform: `translate(${x + width / 2} ${bottom + 12}) rotate(38)` },
@@ -38,8 +40,8 @@ export function drawPipeline(holder, shown, choose) {
         { x, y: top - 4, width, height: bottom - top + 8, rx: 5 },
         pressable(`Open block ${block}`, () => choose({ block })),
       ),
-      block !== shown.block && text(x + width / 2, top - 14, block, "middle", ".soft"),
-      slanted,
+      labelled && block !== shown.block && text(x + width / 2, top - 14, block, "middle", ".soft"),
+      (labelled || block === shown.block) && slanted,
     ];
   });
   const x = start(shown.block);
@@ -63,7 +65,7 @@ export function drawPipeline(holder, shown, choose) {
     [2, "1. Tokens"],
     [156, "2. Vectors"],
     [left, "3. Blocks"],
-    [right + 20, shown.causal ? "4. Next token" : "4. Word at the gap"],
+    [right + 20, shown.causal ? "4. Next token" : "4. Token at the mask"],
   ];
   holder.draw(
     1240,

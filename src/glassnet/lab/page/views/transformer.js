@@ -18,6 +18,8 @@ export const defaults = {
   words: "king man woman",
 };
 const OWN = "your GPT";
+// A model that fills gaps gets the same example, with a gap at its end.
+const isExample = (text) => ["", " [MASK].", " <mask>."].some((end) => text === defaults.text + end);
 
 export function build(s, session) {
   const [looking, heating, drawing, comparing, asking] = Array.from({ length: 5 }, () => session.channel());
@@ -44,7 +46,7 @@ export function build(s, session) {
     token: s.token < 0 ? null : s.token,
     off: offs().map((name) => name.split(".")),
   });
-  let shown;
+  let shown, lastModel;
 
   const sentence = field("text", s, "text", () => choose({ token: -1 }), "textarea");
   const models = choice("model", s, "model", [s.model], changeModel);
@@ -90,7 +92,12 @@ export function build(s, session) {
     const asked = JSON.stringify(scene());
     const result = await looking.ask("transformer/look", { scene: scene(), temperature: s.temperature });
     if (!result) return;
+    const isNewModel = lastModel !== (lastModel = JSON.parse(asked).model);
+    const example = result.causal || !result.mask ? defaults.text : `${defaults.text} ${result.mask}.`;
+    if (isNewModel && s.text !== example && isExample(s.text))
+      return sentence.refresh(choose({ text: example }));
     shown = result;
+    next.retitle(shown.causal ? "The next token" : "The token at the mask");
     if (asked === JSON.stringify(scene())) Object.assign(s, { block: shown.block, head: shown.head });
     blockChoice.refresh([...shown.habits.keys()]);
     headChoice.refresh([...shown.habits[0].keys()]);
@@ -128,8 +135,9 @@ export function build(s, session) {
   async function compare() {
     const result =
       s.other.trim() && (await comparing.ask("transformer/versus", { scene: scene(), other: s.other }));
+    caveat.textContent = result?.note ?? "";
+    sides.forEach((side) => (side.hidden = !result));
     if (!result) return;
-    caveat.textContent = result.note;
     result.sides.forEach(({ word, tokens, weights }, i) => {
       const rows = tokens.map((token, n) => ({
         label: visible(token),
