@@ -155,6 +155,17 @@ def test_rows_remember_their_data_set(prices):
             call(model, other)
 
 
+def test_a_copy_of_scaled_rows_is_not_scaled_again(prices):
+    model, data = prices
+    x, y = map(np.array, data.test[:])
+    for call, rows in [(gn.predict, x), (gn.explain, x[0]), (gn.evaluate, (x, y))]:
+        with pytest.raises(gn.GlassnetError, match="look scaled already"):
+            call(model, rows)
+    raw = FRAME[["a", "b"]].to_numpy(np.float32)
+    assert gn.evaluate(model, (raw, FRAME.price)).r2 > 0.9
+    assert len(gn.predict(model, [0, 0]).labels) == 1
+
+
 def test_test_rows_are_not_claimed_to_be_unseen_after_training_on_them(prices):
     model = prices[0]
     assert gn.evaluate(model, FRAME).examples == 60

@@ -79,6 +79,12 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, form):
     assert_same_data(load(tmp_path, SAVED_AS[form]), load(tmp_path, CLEAN))
 
 
+@pytest.mark.parametrize("odd", ["SMALL", "ｓｍａｌｌ", " small."])
+def test_a_class_is_named_by_its_commonest_spelling(odd):
+    table = {"size": range(40), "kind": [odd] + ["small"] * 19 + ["tall"] * 20}
+    assert gn.load_data(table, target="kind").classes == ["small", "tall"]
+
+
 def test_spreadsheets_and_data_frames(tmp_path):
     FRAME.to_excel(tmp_path / "book.xlsx", index=False, startrow=2, startcol=1)
     for source in (tmp_path / "book.xlsx", FRAME, (FRAME.drop(columns="kind"), FRAME["kind"])):

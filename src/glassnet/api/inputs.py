@@ -207,7 +207,9 @@ def _from_table(source: Any, about: About, options: dict[str, Any]) -> tuple[Exa
 
     is_list = isinstance(source, list | np.ndarray) and len(source)
     if is_list and np.ndim(source[0]) == 0 and not isinstance(source[0], dict):
-        source = _as_rows(np.array(source, object), len(about["table"]["columns"])).tolist()
+        cells = np.array(source, getattr(source, "dtype", object))
+        rows = _as_rows(cells, len(about["table"]["columns"]))
+        source = rows.tolist() if rows.dtype == object else rows
     table = table_like(source, about, options)
     if "table" in about:
         known = about

@@ -154,12 +154,28 @@ def as_table(source: Any, header: bool | None = None, decimal: str | None = None
 
 def table_like(source: Any, about: dict[str, Any], options: dict[str, Any]) -> "Table":
     """A table for a trained model, which knows its own header even if that looks like data."""
+    if _looks_scaled(source[0] if isinstance(source, tuple) and source else source, about):
+        raise GlassnetError(
+            "These numbers look scaled already, and the model scales raw rows itself. Pass a data "
+            "set's rows without np.array around them, or raw rows as a data frame or a list."
+        )
     table = as_table(source, options.get("header"), options.get("decimal"))
     if is_path(source) and not table.has_header and options.get("header") is None:
         first = [str(cell).removesuffix(".0") for cell in table.frame.iloc[0]]
         if first == about.get("table", {}).get("names"):
             return as_table(source, True, options.get("decimal"))
     return table
+
+
+def _looks_scaled(rows: Any, about: dict[str, Any]) -> bool:
+    """Like a copy of a data set's rows: float32, and far nearer to 0 than to the columns' means."""
+    columns = about.get("table", {}).get("columns", [])
+    is_copy = isinstance(rows, np.ndarray) and rows.dtype == np.float32 and rows.size > 0
+    if not is_copy or rows.shape[-1:] != (sum("spread" in column for column in columns),):
+        return False
+    means, spreads = np.array([(x["mean"], x["spread"]) for x in columns if "spread" in x]).T
+    as_raw, as_scaled = np.square((rows - means) / spreads), np.square(rows, dtype=float)
+    return bool(as_raw.mean() > 4 * max(1, as_scaled.mean()))
 
 
 def load_like(source: Any, about: dict[str, Any], **options: Any) -> Dataset:

@@ -97,15 +97,14 @@ def category_key(text: str) -> str:
 
 
 def as_text(column: Any) -> tuple[Any, list[str]]:
-    """A code for each cell (−1 if missing), and each code's text. Case and stray spaces are ignored."""
+    """A code for each cell (−1 if missing), and each code's commonest spelling."""
     codes, cells = pd.factorize(column)
     found: dict[str, tuple[int, str]] = {}
-    renumbered = []
-    for cell in cells:
-        text = " ".join(str(cell).split())
+    renumbered = np.full(len(cells) + 1, -1)
+    spellings = list(cells)
+    for code in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable").tolist():
+        text = " ".join(str(spellings[code]).split())
         text = text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text
-        key = category_key(text)
-        renumbered.append(
-            -1 if key.casefold() in MISSING else found.setdefault(key, (len(found), text))[0]
-        )
-    return np.array([*renumbered, -1])[codes], [text for _, text in found.values()]
+        if (key := category_key(text)).casefold() not in MISSING:
+            renumbered[code] = found.setdefault(key, (len(found), text))[0]
+    return renumbered[codes], [text for _, text in found.values()]
