@@ -28,6 +28,15 @@ def test_a_lesson_runs_from_top_to_bottom(path, tmp_path):
     assert "Training" not in in_red
 
 
+def test_only_a_running_notebook_gets_the_bar_in_a_cell(capsys):
+    code = 'import glassnet as gn; run = gn.train(gn.Network([2, 3, 2]), "moons", engine="numpy")'
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    [bar] = NotebookClient(notebook).execute().cells[0].outputs
+    assert bar.output_type == "display_data"
+    exec("import ipykernel; " + code, {})
+    assert capsys.readouterr() == ("", "")
+
+
 def test_every_idea_has_a_section():
     text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS)
     assert sorted(map(int, re.findall(r"## Idea (\d+)", text))) == list(range(1, 17))

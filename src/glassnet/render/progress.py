@@ -34,7 +34,8 @@ def counting(
     description: str, total: int, shown: bool | None = None, initial: int = 0
 ) -> Iterator[Any]:
     """A bar that goes away when it is done. By default only a terminal or a notebook gets one."""
-    in_notebook = "ipykernel" in sys.modules
+    ipython = sys.modules.get("IPython")
+    in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
     if shown is None:
         shown = in_notebook or sys.stderr.isatty()
     bar = tqdm(
