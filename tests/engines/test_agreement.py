@@ -12,6 +12,7 @@ import glassnet as gn
 from glassnet import engines
 from glassnet.core.layout import scatter
 from glassnet.nn.activations import ACTIVATIONS
+from glassnet.training.optimizers import AdamW
 
 
 @pytest.fixture
@@ -72,8 +73,11 @@ def test_training_randomly_composed_networks(seed, engine):
     rng = np.random.default_rng(seed)
     sizes = [*rng.integers(1, 70, rng.integers(1, 4)), rng.integers(2, 12)]
     curves = rng.choice(sorted(ACTIVATIONS.keys() - {"step"}), len(sizes) - 1).tolist()
+    # Adam divides a gradient by its own size. With the usual epsilon, one that cancels to 1e-8
+    # turns float32 rounding into a visible step, in the NumPy engine too.
+    optimizers = ["sgd", "momentum", AdamW(epsilon=1e-5)]
     settings = {
-        "optimizer": rng.choice(["sgd", "momentum", "adam"]),
+        "optimizer": optimizers[rng.choice(3)],
         "cost": rng.choice(["quadratic", "cross-entropy"]),
         "batch": rng.choice([1, 7, 40]),
         "clip": rng.choice([None, 0.5]),
