@@ -116,12 +116,13 @@ def class_places(labels: Any, about: About) -> Any:
 
 def _as_pixels(source: Any, about: About) -> Array | None:
     """One row from 0 to 1 for each picture, if these are pictures. Whole numbers run to 255."""
-    by_name = hasattr(source, "columns") and "table" in about
-    is_array = isinstance(source, np.ndarray | list) or hasattr(source, "columns")
+    is_frame = hasattr(source, "columns")
+    by_name = is_frame and "table" in about
+    is_array = is_frame or isinstance(source, np.ndarray | list)
     if "image" not in about or by_name or not is_array or _are_records(source):
         return None
     shape, size = about["image"], math.prod(about["image"])
-    if hasattr(source, "columns") and len(source.columns) != size:
+    if is_frame and len(source.columns) != size:
         return None
     array = finite_numbers("input", source, np.float32)
     if not array.size or (list(array.shape[-len(shape) :]) != shape and array.shape[-1] != size):

@@ -170,10 +170,11 @@ def table_like(source: Any, about: dict[str, Any], options: dict[str, Any]) -> "
 def _looks_scaled(rows: Any, about: dict[str, Any]) -> bool:
     """Like a copy of a data set's rows: float32, and far nearer to 0 than to the columns' means."""
     columns = about.get("table", {}).get("columns", [])
+    scales = [(column["mean"], column["spread"]) for column in columns if "spread" in column]
     is_copy = isinstance(rows, np.ndarray) and rows.dtype == np.float32 and rows.size > 0
-    if not is_copy or rows.shape[-1:] != (sum("spread" in column for column in columns),):
+    if not is_copy or rows.shape[-1:] != (len(scales),):
         return False
-    means, spreads = np.array([(x["mean"], x["spread"]) for x in columns if "spread" in x]).T
+    means, spreads = np.transpose(scales)
     as_raw, as_scaled = np.square((rows - means) / spreads), np.square(rows, dtype=float)
     return bool(as_raw.mean() > 4 * max(1, as_scaled.mean()))
 
