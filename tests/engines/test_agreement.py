@@ -50,6 +50,13 @@ def test_a_very_long_sum_does_not_drift(shape):
     np.testing.assert_allclose(found, x.sum(-1, np.float64), rtol=1e-5)
 
 
+@pytest.mark.parametrize("index", [np.s_[:, [0]], np.s_[[1], [2]], np.s_[[[0], [2], [1]], [3]]])
+def test_picked_numbers_that_are_then_broadcast(index, engine):
+    x, w = np.arange(1, 13, dtype=np.float32).reshape(3, 4), np.ones(21, np.float32)
+    program = engines.program(lambda given: {"y": given["x"][index] * given["w"]}, engine)
+    assert_same(program({"x": x, "w": w}), {"y": x[index] * w})
+
+
 def test_picking_nothing(engine):
     program = engines.program(lambda given: {"y": given["x"][[]], "z": given["x"][0][[]]}, engine)
     found = program({"x": np.ones((3, 4), np.float32)})

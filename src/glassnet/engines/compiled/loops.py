@@ -193,7 +193,8 @@ class _Writer:
             step = self.steps[value]
             inputs = ([step.dtype] if step.name == "cast" else []) + [f"v{i}" for i in step.inputs]
             if step.name == "fetch":  # it needs addresses: the fault flag's and the table's
-                count = "count" if self.changes[value] == EACH_COLUMN else "1"
+                # A value that stays the same along a row has to fill every lane.
+                count = "count" if self.changes[value] == EACH_COLUMN else str(LANES)
                 inputs = [step.dtype, "x0", f"x{step.inputs[0]}", *inputs[1:], count]
             return f"v{value} = {step.name}({', '.join(inputs)})"
         index = self.parked.get(value, value)
