@@ -123,8 +123,13 @@ def replace(x: Tensor, index: Any, values: Operand) -> Tensor:
         values = reshape(layout.stretch(values, shape=tuple(shape)), window)
         return layout.update_slice(x, values, slices=slices)
     places = _places(x, index)
-    values = layout.stretch(values, shape=places.shape)
-    return layout.scatter(x.reshape(-1), places, values, axis=0, add=False).reshape(x.shape)
+    values = layout.stretch(values, shape=places.shape).reshape(-1)
+    places, last = np.unique(
+        places.ravel()[::-1], return_index=True
+    )  # a place set twice keeps the last
+    return layout.scatter(x.reshape(-1), places, values[::-1][last], axis=0, add=False).reshape(
+        x.shape
+    )
 
 
 def _places(x: Tensor, index: Any) -> Any:

@@ -35,4 +35,4 @@ def type_name(dtype: DType) -> str:
 
 
 _NAMES: dict[DType, str] = {}
-_TYPES = {"float32", "float64", "bfloat16", "int32", "int8", "uint8", "uint16", "bool"}
+_TYPES = {"float32", "float64", "bfloat16", "int64", "int32", "int8", "uint8", "uint16", "bool"}

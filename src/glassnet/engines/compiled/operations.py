@@ -56,9 +56,11 @@ def cast(builder: Any, kind: Vector, x: Lanes) -> Lanes:
         return x
     if target == "bool":
         return x.equals(0) ^ 1
+    if not x.is_float and target in ("int32", "int64"):
+        return x.convert("trunc" if target == "int32" else "sext", target)
     if not x.is_float:
         return x.convert("sitofp", target)
-    if target == "int32":
+    if target in ("int32", "int64"):
         return x.convert("fptosi", target)
     return x.convert("fptrunc" if x.element == "float64" else "fpext", target)
 
