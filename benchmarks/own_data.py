@@ -39,9 +39,7 @@ def best_in_pytorch(data):
     optimizer = torch.optim.AdamW(groups, fused=True)
     total = recipe.total_steps(feed.steps_per_epoch)
     rates = iter(recipe.rates(np.arange(total), total).tolist())
-    moves = torch.tensor(
-        np.stack([x.array for x in distortions(28, 28)][::-1], axis=-1) / 13.5
-    ).flatten(1)
+    moves = torch.tensor(np.stack(distortions(28, 28)[::-1], axis=-1) / 13.5).flatten(1)
     still = F.affine_grid(torch.eye(2, 3)[None], (1, 1, 28, 28), align_corners=True).flatten()
 
     def train():

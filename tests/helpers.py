@@ -9,12 +9,11 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import ml_dtypes
 import numpy as np
 
 import glassnet as gn
 from glassnet import engines
-from glassnet.core.gradients import backpropagate
-from glassnet.core.tape import Tape, active_tape, using
 from glassnet.language.tokens import learn_tokenizer
 from glassnet.storage.families import gpt2, llama
 from glassnet.storage.pretrained import new_transformer
@@ -22,12 +21,12 @@ from glassnet.storage.pretrained import new_transformer
 
 def value_and_gradients(function, tensors):
     """A function's result, and the gradients of a fixed random mix of it, by name."""
-    tape = active_tape.get() or Tape()
-    with using(active_tape, tape):
+
+    def mixed(tensors):
         result = function(*tensors.values())
-        mix = np.random.default_rng(1).normal(size=result.shape)
-        number = (result * mix).sum()
-    gradients = backpropagate(tape, number, tensors)
+        return (result * np.random.default_rng(1).normal(size=result.shape)).sum(), result
+
+    (number, result), gradients = gn.value_and_grad(mixed)(tensors)
     return {"result": result, "number": number} | {f"d {n}": g for n, g in gradients.items()}
 
 
@@ -127,8 +126,13 @@ OPERATIONS = {
     "rows picked twice": (lambda x: x[[[2, 0], [2, -1]]], (4, 20)),
     "NumPy's own functions": (lambda x: np.maximum(x, 0) + np.clip(np.tanh(x), -0.5, 0.5), (8,)),
     "softmax": (lambda x: gn.softmax(x) + gn.log_softmax(x), (3, 40)),
-    "cross-entropy": (lambda z: gn.cross_entropy(z, [2, 0, 1]), (3, 4)),
-    "binary cross-entropy": (lambda z: gn.binary_cross_entropy(z, [2, 0, 1]), (3, 4)),
+    "cross-entropy": (lambda z: gn.cross_entropy(gn.softmax(z) * 1, [2, 0, 1]), (3, 4)),
+    "cross-entropy of scores": (lambda z: gn.softmax_cross_entropy(z, [2, 0, 1]), (3, 4)),
+    "binary cross-entropy": (
+        lambda z: gn.binary_cross_entropy(gn.sigmoid(z) * 1, [2, 0, 1]),
+        (3, 4),
+    ),
+    "binary cross-entropy of scores": (lambda z: gn.sigmoid_cross_entropy(z, [2, 0, 1]), (3, 4)),
     "quadratic": (lambda a: gn.quadratic(a, [2, 0, 1]), (3, 4)),
 }
 
@@ -152,6 +156,13 @@ def tiny_model(family="llama", tokens="bpe", context=48, **config):
     }
     return new_transformer(
         base | {"model_type": family} | kinds.get(family, {}) | config, tokenizer, 0, 0.3
+    )
+
+
+def narrowed(model):
+    """A copy with its matrices in bfloat16."""
+    return model.with_parameters(
+        lambda x: gn.Parameter(x, ml_dtypes.bfloat16 if x.ndim == 2 else x.dtype)
     )
 
 

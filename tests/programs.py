@@ -81,7 +81,7 @@ class Writer:
         return self.new_input((*self.shape(self.one_of([0] * 7 + [1])), *lengths)[start:])
 
     def ids(self, length, shape=None):
-        shape = self.one_of([(1,), (1,), (2,), (5,), (17,), (2, 1), (1, 3)]) if not shape else shape
+        shape = shape or self.one_of([(1,), (1,), (2,), (5,), (17,), (2, 1), (1, 3)])
         return str(self.rng.integers(-length, length, shape).tolist())
 
     def slice(self, length):
@@ -212,7 +212,7 @@ def check(seed, engines=("numba",)):
                 program(*wide[:i], array + h * direction, *wide[i + 1 :]) for h in (1e-9, -1e-9)
             )
             changes = (ahead - behind) * mix / 2e-9
-            slope = (exact.get(f"d x{i}", 0) * direction).sum()
+            slope = (exact[f"d x{i}"] * direction).sum()
             rounding = 1e-4 * (1 + np.abs(changes).sum()) + 1e-6 * np.abs(ahead).sum()
             assert abs(slope - changes.sum()) <= rounding, f"d x{i}: {slope}, {changes.sum()}"
 

@@ -1,6 +1,8 @@
 """The error for mistakes that a user can put right."""
 
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import TypeVar
@@ -31,8 +33,26 @@ def look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
     return table[name]
 
 
+def is_installed(module: str) -> bool:
+    try:
+        return sys.modules.get(module) is not None or find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+@contextmanager
+def needed_for(purpose: str) -> Iterator[None]:
+    """A `with` block around imports: everything but NumPy may be missing."""
+    try:
+        yield
+    except ImportError as error:
+        raise GlassnetError(
+            f"{purpose} needs {error.name or error}, which is not installed. In the glassnet folder, run: pip install ."
+        ) from None
+
+
 def require_extra(module: str, extra: str) -> None:
-    if find_spec(module) is None:
+    if not is_installed(module):
         raise GlassnetError(
             f'This needs {module}. In the glassnet folder, run: pip install ".[{extra}]"'
         )

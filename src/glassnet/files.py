@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 
 PathLike = str | os.PathLike[str]
 
 
 def cache_folder() -> Path:
     """Where compiled kernels, and models that were handed out on a stick, are kept."""
-    import platformdirs
+    with needed_for("The cache folder"):
+        import platformdirs
 
     return Path(os.environ.get("GLASSNET_CACHE") or platformdirs.user_cache_path("glassnet"))
 

@@ -1,6 +1,6 @@
 """Refusing a job that cannot fit in this computer's memory, before it starts."""
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 
 
 def in_bytes(count: float) -> str:
@@ -15,7 +15,8 @@ def in_bytes(count: float) -> str:
 def require_memory(needed: float, what: str, cure: str) -> None:
     if needed < 2**28:
         return
-    import psutil
+    with needed_for("A job of this size"):
+        import psutil
 
     memory = psutil.virtual_memory()
     room = max(memory.available, memory.total // 2)  # other programs can be made to give way

@@ -3,7 +3,7 @@ import pytest
 from helpers import OPERATIONS, check_gradients, operation, run_on
 
 import glassnet as gn
-from glassnet.core.tape import Tape, active_tape, using
+from glassnet.core.tape import taping
 from glassnet.nn.activations import ACTIVATIONS
 
 
@@ -78,13 +78,8 @@ def test_a_float32_model_has_no_float64_on_its_tape():
         [3, 5, 5, 4], ["gelu", lambda z: table * z / np.sqrt(64) + gn.exp(table), "softmax"]
     )
     run = gn.trainer(net, (np.ones((8, 3)), np.arange(8) % 4), clip=1, weight_decay=0.1)
-    arguments = run._working_copies() | run._tables(run.feed.rows(0, 1))
-    given = {name: gn.Tensor.of(x) for name, x in arguments.items()}
-    with using(active_tape, tape := Tape()):
-        run.lesson.learn(given)
+    with taping() as tape:
+        run.lesson.learn(gn.Tensor.of(run.feed.rows(0, 1)[0]), gn.Tensor(0, np.int32))
     assert len(tape.nodes) > 100
-    assert {x.dtype.name for node in tape.nodes for x in (node, *node.inputs)} == {
-        "float32",
-        "int32",
-        "bool",
-    }
+    types = {x.dtype for node in tape.nodes for x in (node, *node.inputs)}
+    assert {dtype.name for dtype in types if dtype.kind == "f"} == {"float32"}

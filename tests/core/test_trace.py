@@ -61,7 +61,6 @@ def test_edits_flow_on_and_belong_to_one_call(net):
     [
         (lambda a: None, "returned nothing"),
         (np.ones(3), r"shape \(3,\)"),
-        (lambda a: a[None].__setitem__(0, 1), "only a copy"),
     ],
 )
 def test_a_mistaken_edit_is_refused(net, edit, message):

@@ -153,13 +153,13 @@ def test_a_folder_of_colour_pictures_trains_and_keeps_its_colours(tmp_path):
 
 def test_augmentation_moves_pixels_as_scipy_would_on_every_engine(digits):
     from glassnet import engines
-    from glassnet.core.randomness import random_key, uniform
+    from glassnet.core.modes import in_mode, uniform
     from glassnet.training.augment import distorted, distortions
 
     def step(given):
-        with random_key(given["key"]):
+        with in_mode(True, given["key"]):
             moved = distorted(given["x"], [28, 28], 1)
-        with random_key(given["key"]):
+        with in_mode(True, given["key"]):
             return {"moved": moved, "draws": uniform((20, len(distortions(28, 28)[0])))}
 
     for engine in ("numpy", "numba"):
@@ -168,7 +168,7 @@ def test_augmentation_moves_pixels_as_scipy_would_on_every_engine(digits):
         )
         for digit, moved, draws in zip(digits[0], found["moved"], found["draws"], strict=True):
             places = np.mgrid[:28, :28].reshape(2, -1) + [
-                (2 * draws - 1) @ moves.array for moves in distortions(28, 28)
+                (2 * draws - 1) @ moves for moves in distortions(28, 28)
             ]
             np.testing.assert_allclose(
                 moved, ndimage.map_coordinates(digit, places, order=1, mode="nearest"), atol=2e-3

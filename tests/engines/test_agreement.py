@@ -144,16 +144,14 @@ def test_an_activation_that_draws_its_own_random_numbers_is_not_frozen(engine):
     def step(given):
         return {"x": given["x"] + (rng.random() < 0.99)}  # two captures would nearly always agree
 
-    engines.program(step, engine, own_code=[step])(
-        {"x": (x := np.zeros(1, np.float32))}, repeat=1000
-    )
+    engines.program(step, engine, afresh=True)({"x": (x := np.zeros(1, np.float32))}, repeat=1000)
     assert 970 < x[0] < 1000
 
 
 def test_an_activation_that_catches_every_exception(engine):
     def careful(z):
         try:
-            return z / float(abs(z).max())
+            return z / float(abs(gn.stop_gradient(z)).max())
         except Exception:
             return z
 

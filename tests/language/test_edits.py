@@ -1,9 +1,8 @@
 """Edits mean the same in a trace, in an explanation and during generation, on every engine."""
 
-import ml_dtypes
 import numpy as np
 import pytest
-from helpers import tiny_model
+from helpers import narrowed, tiny_model
 
 import glassnet as gn
 
@@ -14,10 +13,7 @@ def engine(request):
 
 
 def narrow_model():
-    model = tiny_model()
-    matrices = {n: x for n, x in model.parameters().items() if x.ndim == 2}
-    model.set_parameters({name: x.astype(ml_dtypes.bfloat16) for name, x in matrices.items()})
-    return model
+    return narrowed(tiny_model())
 
 
 @pytest.mark.parametrize("texts", [("the", " bank"), ("the river rose", "the bank was flooded")])
@@ -65,7 +61,7 @@ def test_a_mistake_inside_an_edit_is_reported_as_it_is(engine):
 def test_recorded_parameters_are_not_copied_for_each_token(engine):
     model = tiny_model()
     recordings = gn.generate(model, "the bank", max_tokens=3, record="*", engine=engine).recordings
-    assert all(x["embedding.weight"] is model.embedding.weight for x in recordings)
+    assert all(x["embedding.weight"] is recordings[0]["embedding.weight"] for x in recordings)
     assert [len(x["logits"]) for x in recordings] == [len(model.ids("the bank")), 1, 1]
 
 

@@ -1,7 +1,6 @@
-import ml_dtypes
 import numpy as np
 import pytest
-from helpers import assert_same, tiny_model
+from helpers import assert_same, narrowed, tiny_model
 
 import glassnet as gn
 from glassnet.language.reading import Reader
@@ -132,9 +131,7 @@ def test_generation_sees_weights_that_were_changed_since_the_last_time():
 def test_weights_too_large_for_a_cache_take_the_streaming_kernels(tmp_path):
     gn.save(tiny_model("gpt2", n_embd=520, n_inner=4100), tmp_path)
     model = gn.load(tmp_path)
-    narrow = model.with_parameters(
-        {n: x.astype(ml_dtypes.bfloat16) for n, x in model.parameters().items()}
-    )
+    narrow = narrowed(model)
     for variant in (model, narrow, gn.load(tmp_path, precision="int8")):
         reader = Reader(variant)
         reader.read(IDS[:-1])

@@ -7,7 +7,7 @@ import glassnet as gn
 
 
 def test_cross_entropy_of_a_hopeless_answer_is_not_clipped():
-    seen = gn.trace(lambda z: gn.cross_entropy(z, 0), [0, 900])
+    seen = gn.trace(lambda z: gn.softmax_cross_entropy(z, 0), [0, 900])
     assert (seen["output"], seen.gradient("input").tolist()) == (900, [-1, 1])
     net = gn.Network([gn.Layer(1, 2, "softmax", weight=[[0], [900]])])
     seen = gn.trace(net, [1], target=0)

@@ -62,11 +62,11 @@ def test_a_kill_during_saving_leaves_the_previous_file_whole(tmp_path):
     gn.save(gn.Neuron([1]), tmp_path / "model")
     script = """
 import os, glassnet as gn
-from glassnet.storage import tensors
+import safetensors.numpy
 def die_halfway(arrays, path, metadata):
     path.write_bytes(b"half")
     os._exit(9)
-tensors.save_file = die_halfway
+safetensors.numpy.save_file = die_halfway
 gn.save(gn.Neuron([2]), "model")
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.module import Module, finite_numbers
+from glassnet.core.arrays import finite_numbers, numbers
+from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Dataset, Examples
 from glassnet.data.sources import is_path, load_data, load_like, table_like
@@ -162,25 +163,37 @@ def read_inputs(
         rows = np.atleast_2d(source)
     has_names = hasattr(source, "keys") or hasattr(source, "columns") or _are_records(source)
     if rows is None and not ("table" in about or is_path(source) or has_names):
-        rows = _as_rows(finite_numbers("input", source, model.dtype), _input_count(model))
+        values = numbers("input", source)
+        are_ids = values.dtype.kind in "iu" and model.takes_ids
+        rows = _as_rows(
+            values if are_ids else finite_numbers("input", values, model.dtype),
+            example_shape(model),
+        )
     if rows is None:
         return _from_table(source, about, options)
     return Examples(rows, np.zeros(len(rows))), None
 
 
-def _input_count(model: Module) -> int | None:
+def example_shape(model: Module) -> tuple[int, ...] | None:
+    """As it was in training, or else as the first weights suggest."""
+    if "example" in model.about:
+        return tuple(model.about["example"])
     first = next(iter(model.parameters().values()), np.zeros(()))
-    return int(first.shape[-1]) if first.ndim else None
+    return first.shape[-1:] or None
 
 
-def _as_rows(values: Any, width: int | None) -> Any:
+def _as_rows(values: Any, example: tuple[int, ...] | None) -> Any:
     """A flat list is one example, unless an example is just one number."""
-    if np.ndim(values) > 1:
+    if example is not None and len(example) != 1:
+        return values[None] if values.ndim == len(example) else values
+    if values.ndim > 1:
         return values
-    return np.reshape(values, (-1, 1) if width == 1 else (1, -1))
+    return np.reshape(values, (-1, 1) if example == (1,) else (1, -1))
 
 
 def _from_picture(source: Any, about: About, raw: bool) -> Array | None:
+    if not (hasattr(source, "getpixel") or hasattr(source, "read") or is_path(source)):
+        return None
     from glassnet.data import images
 
     if hasattr(source, "getpixel"):  # a Pillow image
@@ -209,7 +222,7 @@ def _from_table(source: Any, about: About, options: dict[str, Any]) -> tuple[Exa
     is_list = isinstance(source, list | np.ndarray) and len(source)
     if is_list and np.ndim(source[0]) == 0 and not isinstance(source[0], dict):
         cells = np.array(source, getattr(source, "dtype", object))
-        rows = _as_rows(cells, len(about["table"]["columns"]))
+        rows = _as_rows(cells, (len(about["table"]["columns"]),))
         source = rows.tolist() if rows.dtype == object else rows
     table = table_like(source, about, options)
     if "table" in about:

@@ -1,34 +1,27 @@
 """Training a language model on a text, through the same loop as the digit network."""
 
-import json
 import re
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
-
-import tokenizers
+from typing import Any, cast
 
 from glassnet.api.language import Model, generate, loaded
-from glassnet.api.training import finish
+from glassnet.api.training import carry_on, finish, require_learner, start
 from glassnet.core.tape import Array
 from glassnet.data.text import SAMPLE_TEXT, read_text
-from glassnet.engines.cluster import is_leader
 from glassnet.errors import GlassnetError, look_up, require_whole, unknown
 from glassnet.explanations.fitted import Checkpoint, FittedLanguageModel
 from glassnet.explanations.size import size_of_transformer
 from glassnet.explanations.words import tokenizer_of
 from glassnet.files import PathLike, check_writable
-from glassnet.language.reading import require_causal
 from glassnet.language.tokens import Tokenizer, learn_tokenizer
-from glassnet.memory import require_memory
 from glassnet.models.transformer import Transformer
-from glassnet.nn.rounding import is_rounded
-from glassnet.storage import checkpoints, networks, pretrained
+from glassnet.storage import pretrained
+from glassnet.storage.checkpoints import SavedRun, save_run
 from glassnet.storage.families import gpt2, llama
-from glassnet.training.recipe import Recipe
+from glassnet.training.recipe import Recipe, overruled
 from glassnet.training.text_feed import TextFeed
 from glassnet.training.text_presets import (
     FINE_TUNING,
@@ -73,9 +66,7 @@ def train(
         if callback:
             callback(run)
 
-    job.save()
-    finish(job.run, after_check, progress)
-    job.save()
+    finish(job.run, after_check, progress, job.save if job.folder else None)
     return FittedLanguageModel(
         model=job.model,
         settings=job.settings,
@@ -110,35 +101,34 @@ class TextTraining:
         asked = choices | {"preset": preset, "start_from": origin}
         self._start = {name: str(asked[name]) for name in START_SETTINGS if asked.get(name)}
         if saved:
-            self.checks = [Checkpoint(**check) for check in saved[1]["checks"]]
-            self.model, settings = _resumed(saved[1], choices, self._start)
-            self._start = saved[1]["start"]
+            for key, value in self._start.items() - saved.description["start"].items():
+                raise GlassnetError(
+                    f"The run was not started with {key} {value}. Leave that out to resume."
+                )
+            self._start = saved.description["start"]
+            self.checks = [Checkpoint(**check) for check in saved.description["checks"]]
+            self.model = cast(Transformer, saved.model())
+            ids = tokenizer_of(self.model).encode_long(text)
+            shape = {
+                key: getattr(self.model.architecture, key) for key in ("blocks", "width", "heads")
+            }
+            self.run = carry_on(saved, self.model, ids, choices, engine, **shape)
         else:
             self.checks = []
             self.model, settings = _fresh(text, preset, start_from, choices)
             if start_from is None:
                 self._start.setdefault("tokens", _kind_of_tokens(choices))
+            ids, context = tokenizer_of(self.model).encode_long(text), settings.pop("context")
+            require_whole("The context", context, 2)
+            if not preset and not choices.keys() & {"steps", "epochs"}:
+                worthwhile = MOST_PASSES * len(ids) // (context * Recipe.of(**settings).batch)
+                settings["steps"] = min(settings["steps"], max(30, worthwhile))
+            self.run = start(self.model, ids, Recipe.of(**settings), engine, context)
         self.model.about["name"] = str(self.folder or "your model")
-        ids = tokenizer_of(self.model).encode_long(text)
-        self.context = settings.pop("context")
-        require_whole("The context", self.context, 2, self.model.architecture.context)
-        if not saved and not preset and "steps" not in choices:
-            worthwhile = MOST_PASSES * len(ids) // (self.context * Recipe.of(**settings).batch)
-            settings["steps"] = min(settings["steps"], max(30, worthwhile))
-        recipe = Recipe.of(**settings)
-        feed = TextFeed(ids, self.context, recipe)
+        feed, recipe = cast(TextFeed, self.run.feed), self.run.recipe
         size = size_of_transformer("", self.model.architecture)
-        share = recipe.batch * self.context / self.model.architecture.context
-        cure = "Choose a smaller model, batch or context."
-        require_memory(
-            1.75 * size.training_bytes + share * size.activation_bytes, "This training", cure
-        )
-        self.run = Trainer(self.model, feed, recipe, engine)
-        if saved:
-            checkpoints.restore(self.run, saved[0], saved[1]["run"])
         prompt = _usual_opening(self.model.tokenizer, ids[: feed.split])
-        self._prompt = self.model.tokenizer.encode(prompt)[-self.context :]
-        self._next_save = 0.0
+        self._prompt = self.model.tokenizer.encode(prompt)[-feed.context :]
         self.settings = {
             "text": name,
             "tokens": len(ids),
@@ -146,7 +136,7 @@ class TextTraining:
             "family": self.model.about["config"]["model_type"],
             "parameters": size.parameters,
             **size.shape,
-            "context": self.context,
+            "context": feed.context,
             "steps": recipe.steps,
             "batch": recipe.batch,
             "optimizer": type(recipe.rule).__name__,
@@ -158,7 +148,7 @@ class TextTraining:
         }
 
     def check(self) -> Checkpoint:
-        """Write a sample, and save unless saving would take more than a twentieth of the time."""
+        """Write a sample."""
         history = self.run.history
         by_character = len(self.model.tokenizer) < 256
         options: Settings = {
@@ -178,39 +168,20 @@ class TextTraining:
                 self.run.steps, history.cost[-1], validation, self.settings["prompt"] + sample.text
             )
         )
-        if time.monotonic() > self._next_save:
-            self.save()
         if sample.stopped_by == "Ctrl-C":
             raise KeyboardInterrupt
         return self.checks[-1]
 
     def save(self) -> None:
-        """The checkpoint is one file that holds everything, so that it is always consistent."""
-        if not self.folder or not is_leader():
-            return
-        start = time.monotonic()
-        tensors, progress = checkpoints.snapshot(self.run)
-        description = {
-            "kind": "training",
-            "run": progress,
-            "start": self._start,
-            "context": self.context,
-            "config": self.model.about["config"],
-            "end_ids": self.model.about["end_ids"],
-            "tokenizer": [
-                json.loads(self.model.tokenizer.to_json()),
-                self.model.tokenizer.settings,
-            ],
-            "checks": [asdict(check) for check in self.checks],
-        }
-        networks.write_described(self.folder / CHECKPOINT, tensors, description)
+        assert self.folder
+        checks = [asdict(check) for check in self.checks]
+        save_run(self.run, self.folder / CHECKPOINT, start=self._start, checks=checks)
         pretrained.save_transformer(self.model, self.folder)
-        self._next_save = time.monotonic() + 20 * (time.monotonic() - start)
 
 
-def _saved_run(folder: Path) -> tuple[dict[str, Array], Settings] | None:
+def _saved_run(folder: Path) -> SavedRun | None:
     if (folder / CHECKPOINT).exists():
-        return networks.read_described(folder / CHECKPOINT)
+        return SavedRun.read(folder / CHECKPOINT)
     if (folder / "model.safetensors").exists():
         raise GlassnetError(f"{folder} holds a model but no {CHECKPOINT}, so it cannot be resumed.")
     return None
@@ -235,13 +206,11 @@ def _fresh(
                 f"A pretrained model has its shape and tokens already, so leave out {fixed[0]}."
             )
         model = loaded(start_from)
-        require_causal(model, "learn to continue a text")
-        if is_rounded(model):
-            raise GlassnetError("An int8 model cannot be trained. Load it at its stored precision.")
+        require_learner(model)
         context = min(FINE_TUNING["context"], model.architecture.context)
-        return model.astype("float32"), FINE_TUNING | {"context": context} | choices
+        return model.astype("float32"), overruled(FINE_TUNING | {"context": context}, choices)
 
-    settings = look_up("preset", preset or "default", TEXT_PRESETS) | choices
+    settings = overruled(look_up("preset", preset or "default", TEXT_PRESETS), choices)
     kind = settings.pop("tokens", _kind_of_tokens(choices))
     size = settings.pop("vocabulary", 512)
     if kind not in ("characters", "bpe"):
@@ -264,25 +233,3 @@ def _fresh(
         config |= {gpt2.NO_BIASES: True, "activation_function": "gelu"}
     require_whole("The seed", seed := settings.get("seed", 0), least=0)
     return pretrained.new_transformer(config, tokenizer, seed), settings
-
-
-def _resumed(saved: Settings, choices: Settings, start: Settings) -> tuple[Transformer, Settings]:
-    """The saved run's settings hold. Only the number of steps may be raised."""
-    for name, value in start.items() - saved["start"].items():
-        raise GlassnetError(
-            f"The run was not started with {name} {value}. Leave that out to resume."
-        )
-    inner, tokenizer_settings = saved["tokenizer"]
-    tokenizer = Tokenizer(tokenizers.Tokenizer.from_str(json.dumps(inner)), tokenizer_settings)
-    model = pretrained.new_transformer(saved["config"], tokenizer, seed=0)
-    model.about["end_ids"] = saved["end_ids"]
-    settings = vars(checkpoints.saved_recipe(saved["run"])) | {"context": saved["context"]}
-    known = settings | {
-        name: getattr(model.architecture, name) for name in ("blocks", "width", "heads")
-    }
-    for name, value in choices.items():
-        if value != known.get(name, value) and not (name == "steps" and value > known["steps"]):
-            raise GlassnetError(
-                f"The run was started with {name} {known[name]}, so it cannot resume with {value}."
-            )
-    return model, settings | {"steps": choices.get("steps", settings["steps"])}

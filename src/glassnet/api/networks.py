@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 
 from glassnet.api import display as display  # results show themselves in notebooks
-from glassnet.api.inputs import about_of, class_places, data_for, read_inputs, refuse_stray
-from glassnet.core.module import Module, finite_numbers
+from glassnet.api.inputs import (
+    about_of,
+    class_places,
+    data_for,
+    example_shape,
+    read_inputs,
+    refuse_stray,
+)
+from glassnet.core.arrays import finite_numbers
+from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.data.dataset import Dataset
@@ -15,7 +23,7 @@ from glassnet.data.sources import as_dataset
 from glassnet.encoded import Encoded
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.explanations import diagnosis
-from glassnet.explanations.decision import Decision, follow, require_plain_layers
+from glassnet.explanations.decision import Decision, follow
 from glassnet.explanations.evaluation import (
     Evaluation,
     classes_of,
@@ -23,9 +31,9 @@ from glassnet.explanations.evaluation import (
     evaluate_values,
 )
 from glassnet.explanations.experiment import Comparison, Experiment
-from glassnet.models.network import Network
+from glassnet.explanations.route import require_network
 from glassnet.render.progress import counting
-from glassnet.training.feeds import checked_examples, is_classification
+from glassnet.training.feeds import checked_examples, is_classification, tried
 
 
 def _classifies(model: Module, data: Any, targets: Array) -> bool:
@@ -51,7 +59,7 @@ def evaluate(model: Module, data: Any = None, *stray: Any, **options: Any) -> Ev
 
 
 def explain(
-    model: Network,
+    model: Module,
     x: Any,
     target: Any = None,
     weight: tuple[int, int, int] | None = None,
@@ -68,10 +76,10 @@ def explain(
     rule is spelt out.
     """
     about = about_of(model)
-    require_plain_layers(model)
+    require_network(model)
     is_encoded = isinstance(x, Encoded | Tensor)
     if isinstance(x, int | np.integer) and (
-        "built_in" in about or model.layers[0].weight.shape[1] > 1
+        "built_in" in about or example_shape(model) not in ((), (1,))
     ):
         examples = data_for(model).test
         require_whole("The number of a test example", x, 0, len(examples) - 1)
@@ -86,14 +94,17 @@ def explain(
     if target is not None and "target_scale" in about and not is_encoded:
         mean, spread = about["target_scale"]
         target = (finite_numbers("target", target, float) - mean) / spread
-    elif isinstance(target, str) and classes_of(model, len(model.layers[-1].bias)) is None:
+    elif (
+        isinstance(target, str)
+        and classes_of(model, tried(model, model.accept(x)[None]).shape[-1]) is None
+    ):
         target = finite_numbers("target", target, float)
     elif isinstance(target, str) or (np.isscalar(target) and not is_encoded):
         target = class_places(target, about)
     return follow(model, x, target, weight)
 
 
-def diagnose(model: Network, data: Any = None) -> diagnosis.Diagnosis:
+def diagnose(model: Module, data: Any = None) -> diagnosis.Diagnosis:
     """Gradient size for each layer, saturated and dead neurons, overfitting, and what drives it."""
     data = data_for(model, data)
     training = checked_examples(model, data)[0]

@@ -9,7 +9,7 @@ from glassnet.core.module import Module
 from glassnet.data.sources import is_path
 from glassnet.errors import GlassnetError
 from glassnet.explanations.prediction import Answers, Predictions, answer
-from glassnet.models.network import last_activation
+from glassnet.models.outputs import last_activation
 from glassnet.models.transformer import Transformer
 from glassnet.nn.activations import softmax
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from glassnet.api.inputs import about_of, data_for
-from glassnet.api.training import start
+from glassnet.api.training import carry_on
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
 from glassnet.errors import GlassnetError
@@ -23,12 +23,11 @@ def save(model: Module | Trainer, path: PathLike) -> None:
     A language model is saved as a Hugging Face folder.
     """
     if isinstance(model, Trainer):
-        tensors, progress = checkpoints.snapshot(model)
-        networks.write_described(path, tensors, networks.describe(model.model) | {"run": progress})
+        checkpoints.save_run(model, path)
     elif isinstance(model, Transformer):
         pretrained.save_transformer(model, path)
     elif isinstance(model, Module):
-        networks.write_described(path, model.parameters(), networks.describe(model))
+        networks.write_described(path, *networks.stored(model))
     else:
         raise GlassnetError(
             f"Give the model first and then the path; got a {type(model).__name__}."
@@ -58,16 +57,8 @@ def resume(
     engine: str | None = None,
 ) -> Trainer:
     """A saved trainer, ready to `run` on to the very weights that it would have reached."""
-    path = Path(path).expanduser()
-    tensors, description = networks.read_described(path)
-    if "run" not in description:
-        raise GlassnetError(
-            f"{path} holds a model but no run. Save the trainer: gn.save(trainer, path)."
-        )
-    recipe = checkpoints.saved_recipe(description["run"], cost)
-    run = start(networks.build(path, tensors, description, like), data, recipe, engine)
-    checkpoints.restore(run, tensors, description["run"])
-    return run
+    saved = checkpoints.SavedRun.read(path)
+    return carry_on(saved, saved.model(like), data, {"cost": cost} if cost else {}, engine)
 
 
 def export(model: Module, folder: PathLike, data: Any = None) -> list[Path]:

@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from glassnet import engines
+from glassnet.api import display as display  # a trace draws itself in a notebook
 from glassnet.core import trace as core
+from glassnet.core.module import Module
 from glassnet.core.names import Edits, Patterns
 from glassnet.core.tape import Array
-from glassnet.engines import ENGINES
-from glassnet.errors import GlassnetError, unknown
+from glassnet.core.tensor import Tensor
+from glassnet.errors import GlassnetError
 from glassnet.explanations.stages import predicting_position
 from glassnet.explanations.words import tokenizer_of
 from glassnet.language.watching import padded, watch_text
-from glassnet.models.network import find_cost
+from glassnet.models.outputs import ends_in_a_layer, find_cost
 from glassnet.models.transformer import Transformer
 from glassnet.nn.costs import Cost
+from glassnet.training.feeds import tried
 
 
 def trace(
@@ -42,20 +46,30 @@ def trace(
     >>> print(f"{t['z']:.1f} {t['a']:.6f} {t['cost']:.6f} {t.gradient('bias'):.6f}")
     0.6 0.645656 0.125559 -0.162137
     """
-    measure = find_cost(model, cost)
-    if engine not in (None, *ENGINES):
-        raise unknown("engine", engine, ENGINES)
+    engines.chosen(engine)
     if isinstance(model, Transformer):
         is_batch = (
             isinstance(x, list | tuple) and len(x) > 0 and all(isinstance(text, str) for text in x)
         )
         ids, lengths = padded(model, x) if is_batch else (model.ids(x), None)
-        judge = None if target is None else _text_cost(model, ids, lengths, target, measure)
+        judge = (
+            None
+            if target is None
+            else _text_cost(model, ids, lengths, target, find_cost(model, cost))
+        )
         padding = {} if lengths is None else {"lengths": lengths}
         return watch_text(
             model, ids, record, edit, cost=judge, gradients=gradients, engine=engine, **padding
         )
-    of_output = None if target is None else lambda output: measure(output, target)
+    if target is None:
+        return core.trace(model, x, None, record, edit, gradients)
+    # Which cost suits own code is seen from its outputs, and an edit must not change the choice.
+    is_unknown = not ends_in_a_layer(model) and not callable(cost)
+    unedited = tried(model, x) if edit and is_unknown and isinstance(model, Module) else None
+
+    def of_output(outputs: Tensor) -> Tensor:
+        return find_cost(model, cost, outputs if unedited is None else unedited)(outputs, target)
+
     return core.trace(model, x, of_output, record, edit, gradients)
 
 

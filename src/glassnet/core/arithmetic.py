@@ -13,10 +13,18 @@ from typing import Any
 import numpy as np
 
 from glassnet.core import layout
-from glassnet.core.primitive import FLOAT64, Primitive, as_floats, as_numbers, broadcast
-from glassnet.core.tape import Array, Node, Shape
+from glassnet.core.primitive import (
+    BOOL,
+    FLOAT64,
+    Primitive,
+    as_floats,
+    as_numbers,
+    broadcast,
+    is_float,
+)
+from glassnet.core.tape import Array, DType, Node, Shape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, is_installed
 
 add: Primitive = Primitive(
     "add",
@@ -52,6 +60,20 @@ negative: Primitive = Primitive(
     lambda grad, y, x: -grad,
     prepare=as_numbers,
 )
+floor_divide: Primitive = Primitive(
+    "floor_divide",
+    np.floor_divide,
+    None,
+    None,
+    prepare=as_numbers,
+)
+remainder: Primitive = Primitive(
+    "remainder",
+    np.remainder,
+    lambda grad, y, a, b: grad,
+    lambda grad, y, a, b: -grad * (a // b),
+    prepare=as_numbers,
+)
 
 
 def _curve(name: str, compute: Callable[..., Any], slope: Callable[..., Tensor]) -> Primitive:
@@ -65,6 +87,8 @@ def _logistic(x: Array) -> Any:
 
 
 def _erf(x: Array) -> Any:
+    if not is_installed("scipy"):  # Python's own is ten times slower
+        return np.vectorize(math.erf, [x.dtype])(x)
     from scipy import special
 
     return special.erf(x)
@@ -82,9 +106,7 @@ cos: Primitive = _curve("cos", np.cos, lambda x, y: -sin(x))
 
 def _comparison(ufunc: np.ufunc) -> Primitive:
     """True or false has no slope, so no gradient passes through a comparison."""
-    return Primitive(
-        ufunc.__name__, ufunc, None, None, dtype=lambda a, b: np.dtype(bool), prepare=as_numbers
-    )
+    return Primitive(ufunc.__name__, ufunc, None, None, dtype=lambda a, b: BOOL, prepare=as_numbers)
 
 
 less: Primitive = _comparison(np.less)
@@ -94,9 +116,9 @@ equal: Primitive = _comparison(np.equal)
 
 def _condition_and_choices(operands: Sequence[Operand]) -> list[Tensor]:
     condition, *choices = operands
-    tensors = [as_tensor(choice) for choice in choices]
-    logical = all(choice.dtype == bool for choice in tensors)
-    return [as_tensor(condition).astype(bool), *(tensors if logical else as_numbers(choices))]
+    if all(getattr(x, "dtype", type(x)) in (BOOL, bool) for x in choices):
+        return [as_tensor(x).astype(BOOL) for x in operands]
+    return [as_tensor(condition).astype(BOOL), *as_numbers(choices)]
 
 
 where: Primitive = Primitive(
@@ -108,21 +130,43 @@ where: Primitive = Primitive(
     dtype=lambda condition, a, b: a.dtype,
     prepare=_condition_and_choices,
 )
+
+
+def _cast_back(grad: Tensor, y: Tensor, x: Tensor, dtype: DType) -> Tensor:
+    if y.dtype == BOOL or (is_float(x.dtype) and not is_float(y.dtype)):  # rounding is flat
+        return layout.zeros(grad, x.shape)
+    return grad.astype(np.float64 if x.dtype == FLOAT64 else np.float32)
+
+
 cast: Primitive = Primitive(
     "cast",
     lambda x, dtype: x.astype(dtype),
-    lambda grad, y, x, dtype: grad.astype(np.float64 if x.dtype == FLOAT64 else np.float32),
+    _cast_back,
     dtype=lambda x, dtype: dtype,
+)
+copy: Primitive = Primitive(
+    "copy",
+    np.array,
+    lambda grad, y, x: grad,
 )
 identity: Primitive = Primitive(
     "identity",
     lambda x: x,
     lambda grad, y, x: grad,
+    is_view=True,
 )
 stop_gradient: Primitive = Primitive(
     "stop_gradient",
-    lambda x: x,
+    np.array,
     None,
+)
+# shortcut(exact, plain, *skipped): one number by two routes, of which the first rounds less. It
+# leaves out some values of the second, whose gradients `backpropagate` then finds by the second.
+shortcut: Primitive = Primitive(
+    "shortcut",
+    lambda exact, *_: exact,
+    lambda grad, y, *_: grad,
+    shape=lambda exact, *_: exact.shape,
 )
 
 
@@ -137,14 +181,14 @@ def _share_among_winners(grad: Tensor, y: Tensor, x: Tensor, axes: tuple[int, ..
 
 total: Primitive = Primitive(
     "total",
-    lambda x, axes: x.sum(axes, x.dtype, keepdims=True),
+    lambda x, axes: np.add.reduce(x, axes, x.dtype, keepdims=True),
     lambda grad, y, x, axes: layout.stretch(grad, shape=x.shape),
     shape=_reduced_shape,
     prepare=as_numbers,
 )
 largest: Primitive = Primitive(
     "largest",
-    lambda x, axes: x.max(axes, keepdims=True),
+    lambda x, axes: np.maximum.reduce(x, axes, keepdims=True),
     _share_among_winners,
     shape=_reduced_shape,
     prepare=as_numbers,
@@ -162,16 +206,23 @@ def _product_shape(a: Node, b: Node) -> Shape:
 
 def _factors(operands: Sequence[Operand]) -> list[Tensor]:
     a, b = operands
-    if isinstance(b, Tensor) and b.dtype.itemsize < 4 and b.dtype.kind != "b":
+    if isinstance(b, Tensor) and b.dtype.itemsize < 4 and b.dtype != BOOL:
         return [*as_floats([a]), b]  # weights stored in 8 or 16 bits are widened only in passing
     return as_floats(operands)
+
+
+def _gradient_of_second_factor(grad: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """aᵀ·grad. For b = Wᵀ it is worked out as (gradᵀ·a)ᵀ, and so lies in memory as W does."""
+    if b.node.primitive is layout.transpose:
+        return layout.flipped(matmul(layout.flipped(grad), a))
+    return matmul(layout.flipped(a), grad)
 
 
 matmul: Primitive = Primitive(
     "matmul",
     lambda a, b: a @ b.astype(a.dtype, copy=False),
-    lambda grad, y, a, b: matmul(grad, b.mT),
-    lambda grad, y, a, b: matmul(a.mT, grad),
+    lambda grad, y, a, b: matmul(grad, layout.flipped(b)),
+    _gradient_of_second_factor,
     shape=_product_shape,
     prepare=_factors,
 )

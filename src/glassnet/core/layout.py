@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.primitive import Primitive, as_numbers
+from glassnet.core.primitive import INT32, Primitive, as_numbers, broadcast
 from glassnet.core.tape import Array, Node, Shape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
+from glassnet.errors import GlassnetError
 
 Slices = tuple[slice, ...]  # one for each axis
 
@@ -19,23 +20,45 @@ def zeros(like: Tensor, shape: Shape) -> Tensor:
     return stretch(Tensor(0, like.dtype), shape=shape)
 
 
+def undone(order: tuple[int, ...]) -> tuple[int, ...]:
+    """The order of axes that puts these back."""
+    return tuple([order.index(axis) for axis in range(len(order))])
+
+
+def flipped(x: Tensor) -> Tensor:
+    """Each matrix of a stack transposed."""
+    rank = len(x.shape)
+    return transpose(x, order=(*range(rank - 2), rank - 1, rank - 2))
+
+
 reshape: Primitive = Primitive(
     "reshape",
     lambda x, shape: x.reshape(shape),
     lambda grad, y, x, shape: reshape(grad, shape=x.shape),
     shape=lambda x, shape: shape,
+    is_view=True,
 )
 transpose: Primitive = Primitive(
     "transpose",
     lambda x, order: x.transpose(order),
-    lambda grad, y, x, order: transpose(grad, order=tuple(np.argsort(order).tolist())),
-    shape=lambda x, order: tuple(x.shape[axis] for axis in order),
+    lambda grad, y, x, order: transpose(grad, order=undone(order)),
+    shape=lambda x, order: tuple([x.shape[axis] for axis in order]),
+    is_view=True,
 )
+
+
+def _stretched_shape(x: Node, shape: Shape) -> Shape:
+    if broadcast(x.shape, shape) != shape:
+        raise GlassnetError(f"The shapes {x.shape} and {shape} do not fit together.")
+    return shape
+
+
 stretch: Primitive = Primitive(
     "stretch",
     np.broadcast_to,
     lambda grad, y, x, shape: grad,  # backpropagation sums over every stretched axis
-    shape=lambda x, shape: shape,
+    shape=_stretched_shape,
+    is_view=True,
 )
 
 
@@ -65,6 +88,7 @@ take_slice: Primitive = Primitive(
     lambda x, slices: x[slices],
     _unslice,
     shape=_sliced_shape,
+    is_view=True,
 )
 update_slice: Primitive = Primitive(
     "update_slice",
@@ -88,7 +112,7 @@ def _scatter(x: Array, ids: Array, rows: Array, axis: int, add: bool) -> Array:
 
 def _table_ids_and_rows(operands: Sequence[Operand]) -> list[Tensor]:
     table, rows = as_numbers([operands[0], operands[2]])
-    return [table, as_tensor(operands[1]), rows]
+    return [table, as_tensor(operands[1]).astype(INT32), rows]
 
 
 gather: Primitive = Primitive(
@@ -97,6 +121,7 @@ gather: Primitive = Primitive(
     lambda grad, y, x, ids, axis: scatter(zeros(grad, x.shape), ids, grad, axis=axis, add=True),
     None,
     shape=lambda x, ids, axis: (*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]),
+    prepare=lambda operands: [as_tensor(operands[0]), as_tensor(operands[1]).astype(INT32)],
 )
 scatter: Primitive = Primitive(  # without `add` it overwrites, and the ids must all differ
     "scatter",

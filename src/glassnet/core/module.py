@@ -1,28 +1,32 @@
-"""Modules: the parts that models are built from. A module's array fields are its parameters."""
+"""Modules: the parts that models are built from. A module's float arrays are its parameters."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glassnet.core.names import active_path
-from glassnet.core.primitive import FLOAT32, FLOAT64
-from glassnet.core.tape import Array, DType, using
+from glassnet.core import crossing, fields
+from glassnet.core.arrays import finite_numbers, numbers, precision, require_finite
+from glassnet.core.names import active_watch
+from glassnet.core.parameter import Joined, Parameter, Statistic
+from glassnet.core.primitive import FLOAT32, FLOAT64, INT64, is_float
+from glassnet.core.tape import DType, active_tape, taping
 from glassnet.core.tensor import Operand, Tensor
+from glassnet.core.views import View
 from glassnet.errors import GlassnetError, look_up
 
-# A NumPy array that you can read and change. While a model runs, a tensor stands in for it.
-Parameter = Any
+running: ContextVar[Module | None] = ContextVar("running", default=None)
 
 
 class Module:
     """Subclass it, keep arrays and other modules in fields, and write `forward`.
 
-    A field that starts with an underscore is a constant: it is not trained or saved.
+    Arrays of whole numbers, and fields that start with an underscore, are not trained.
 
     >>> class Scale(Module):
     ...     def __init__(self, size):
@@ -35,132 +39,219 @@ class Module:
 
     dtype: DType = FLOAT32
     end_axes = ("input", "output")  # what the last axes of its input and its output run over
-    _path: str | None = None  # set only on the copy that runs
+    cost: Any = None  # the one that it was last trained with
+    takes_ids = True  # if not, whole numbers become floats on their way in
+    bookkeeping: tuple[str, ...] = ("_about", "cost")  # fields that play no part in `forward`
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        module = super().__new__(cls)
+        vars(module)["_about"] = {}
+        return module
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a `forward` method.")
 
     def __call__(self, x: Operand, *more: Any, **options: Any) -> Tensor:
-        running = self if self._path is not None else self.bound()
-        with using(active_path, running._path or ""):
-            result: Tensor = running.forward(self.accept(x), *more, **options)
-        return result
+        if running.get() is not None:
+            return self._run(x if isinstance(x, Tensor) else self.accept(x), more, options)
+        with taping(keep_steps=False):
+            result = self._run(self.accept(x), more, options)
+            is_parameter = type(result.whole if type(result) is View else result) is Joined
+            return result.copy() if is_parameter else result
 
-    def accept(self, x: Operand) -> Tensor:
+    def _run(self, x: Tensor, more: tuple[Any, ...], options: dict[str, Any]) -> Tensor:
+        if tape := active_tape.get():
+            tape.depends_on(self)
+        token = running.set(self)
+        try:
+            if watch := active_watch.get():
+                with watch.inside(self, x) as call:
+                    result = call.output = self.forward(x, *more, **options)
+            else:
+                result = self.forward(x, *more, **options)
+        finally:
+            running.reset(token)
+        if result is None:
+            raise GlassnetError(f"{type(self).__name__}.forward returned nothing.")
+        is_plain = isinstance(result, np.ndarray | np.generic | float)
+        return Tensor(result, self.dtype) if is_plain else result
+
+    def accept(self, x: Any) -> Tensor:
         """Turn what a caller passed into this module's input."""
-        return x if isinstance(x, Tensor) else Tensor.of(finite_numbers("input", x, self.dtype))
+        tape = active_tape.get()
+        if (tensor := crossing.joined(x, tape)) is None:
+            array = numbers("input", x)
+            with np.errstate(over="ignore"):
+                tensor = Tensor(array, self._input_type(array.dtype))
+        elif tensor.dtype.kind != "i" or not self.takes_ids:
+            is_exact = tensor.dtype == FLOAT64 and not self.parameters()
+            tensor = tensor if is_exact or tensor.dtype == self.dtype else tensor.astype(self.dtype)
+        if tensor.node.primitive is not None or not is_float(tensor.dtype):
+            return tensor
+        if tape:
+            return tape.check(tensor, require_finite, "input")
+        require_finite(tensor.peek(), "input")
+        return tensor
+
+    def _input_type(self, given: DType) -> DType:
+        return INT64 if given.kind in "iu" and self.takes_ids else self.dtype
+
+    def __getattribute__(self, field: str) -> Any:
+        """While a tape is open, a parameter is handed out as a tensor."""
+        value = object.__getattribute__(self, field)
+        if isinstance(value, Parameter) and (tape := active_tape.get()):
+            tape.depends_on(self)
+            return value.on_tape()
+        return value
 
     def __setattr__(self, field: str, value: Any) -> None:
-        old = self.__dict__.get(field)
-        if isinstance(value, Tensor) and self._path is None:
-            value = np.asarray(value)
-        if field.startswith("_") or value is None:
-            pass
-        elif isinstance(old, np.ndarray):  # a parameter, set by hand
+        old = vars(self).get(field)
+        if type(value) is Joined:
+            value = value.parameter
+        if isinstance(old, Parameter) and value is not None:
+            value = self._in_place_of(old, field, value)
+        elif not field.startswith("_") and running.get() is not self:
+            if isinstance(value, Tensor) and not active_tape.get():
+                value = np.asarray(value)
+            value = self._adopted(value)
+        object.__setattr__(self, field, value)
+
+    def _in_place_of(self, old: Parameter, field: str, value: Any) -> Parameter:
+        """Another parameter is shared from now on. Plain numbers make a new one."""
+        is_parameter = isinstance(value, Parameter) and value.is_live
+        if not is_parameter and not isinstance(value, Tensor):
             value = finite_numbers(field, value, self.dtype)
-            if value.shape != old.shape:
-                raise GlassnetError(f"{field} must have shape {old.shape}, not {value.shape}.")
-        elif isinstance(value, np.ndarray) and value.dtype in (FLOAT64, np.int64):
-            value = value.astype(self.dtype)
-        super().__setattr__(field, value)
+        if value.shape != old.shape:
+            raise GlassnetError(f"{field} must have shape {old.shape}, not {value.shape}.")
+        if is_parameter and (value is old or value.whole is not old.whole):
+            return value  # type: ignore[no-any-return]
+        if active_tape.get():  # the tape knows the parameter by its identity, so that stays
+            old[...] = value
+            return old
+        return type(old)(finite_numbers(field, value, self.dtype), self.dtype)
 
-    def fields(self, path: str = "") -> Iterator[tuple[str, Module, str, Any]]:
-        """(full name, owner, field, value) for everything in this module and the ones inside it."""
-        for field, value in vars(self).items():
-            if field.startswith("_"):
-                continue
-            for name, item in _items(path + field, value):
-                yield name, self, field, item
-                if isinstance(item, Module):
-                    yield from item.fields(name + ".")
+    def _adopted(self, value: Any) -> Any:
+        """A float array as a parameter, and a standard container with its float arrays so changed."""
+        if isinstance(value, np.ndarray):
+            if not is_float(value.dtype) or (isinstance(value, Parameter) and value.is_live):
+                return value
+            parameter = Parameter(value, self.dtype)
+            parameter.copied_from = value
+            return parameter
+        if isinstance(value, Module) and value.dtype == FLOAT64:
+            self.dtype = FLOAT64
+        if not isinstance(value, fields.STANDARD):
+            return value
+        pairs = [(key, x) for key, x in fields.public(value) if type(x) not in fields.PLAIN]
+        changes = {key: new for key, x in pairs if (new := self._adopted(x)) is not x}
+        return fields.with_changes(value, changes) if changes else value
 
-    def parameters(self) -> dict[str, Array]:
-        """Every parameter by name. An array that two parts share is listed once."""
-        found: dict[int, tuple[str, Array]] = {}
-        for name, _, _, value in self.fields():
-            if isinstance(value, np.ndarray):
-                found.setdefault(id(value), (name, value))
-        return dict(found.values())
+    def fields(self) -> list[tuple[str, Module, Any]]:
+        """(full name, the module that it is in, value) for all that this module and its parts hold."""
+        found: list[tuple[str, Module, Any]] = []
+        seen = {id(self)}
+
+        def look(holder: Any, owner: Module, path: str) -> None:
+            for key, value in list(fields.public(holder)):
+                is_plain = type(value) in fields.PLAIN or isinstance(value, np.ndarray | np.dtype)
+                if holder is owner and isinstance(value, fields.STANDARD):  # it may have grown
+                    value = vars(owner)[key] = owner._adopted(value)
+                found.append((f"{path}{key}", owner, value))
+                if not is_plain and id(value) not in seen:
+                    seen.add(id(value))
+                    look(value, value if isinstance(value, Module) else owner, f"{path}{key}.")
+
+        look(self, self, "")
+        return found
+
+    def parts(self) -> dict[str, Module]:
+        """This module, whose name is empty, and each one inside it."""
+        found = {id(x): (name, x) for name, _, x in self.fields()[::-1] if isinstance(x, Module)}
+        return {"": self} | dict(reversed([pair for pair in found.values() if pair[1] is not self]))
+
+    def arrays(self) -> dict[str, Parameter]:
+        """Every parameter and statistic by name. One that two parts share is listed once."""
+        pairs = [
+            (name, x) for name, _, x in self.fields() if isinstance(x, Parameter) and x.is_live
+        ]
+        if any(x.copied_from is not None for _, x in pairs):
+            self._swap(_made_from_one_array([x for _, x in pairs]))
+            return self.arrays()
+        names: dict[int, tuple[str, Parameter]] = {}
+        for name, x in pairs:
+            names.setdefault(id(x), (name, x))
+        if any(x.origin for _, x in pairs):  # a view counts as the parameter that it is a view of
+            for name, x in pairs:
+                names.setdefault(id(x.whole), (name, x.whole))
+        return {name: x for name, x in names.values() if x.origin is None}
+
+    def parameters(self) -> dict[str, Any]:
+        """The arrays that training changes, by name."""
+        found = {name: x for name, x in self.arrays().items() if not isinstance(x, Statistic)}
+        if tape := active_tape.get():
+            tape.depends_on(self)
+            return {name: x.on_tape() for name, x in found.items()}
+        return found
 
     def count_parameters(self) -> int:
-        return sum(array.size for array in self.parameters().values())
+        return sum(x.size for x in self.arrays().values() if not isinstance(x, Statistic))
 
-    def set_parameters(self, arrays: dict[str, Array]) -> None:
-        """Swap in these arrays, by name, just as they are."""
-        current = self.parameters()
-        new = {id(look_up("parameter", name, current)): array for name, array in arrays.items()}
-        for _, owner, field, _ in list(self.fields()):
-            vars(owner)[field] = _mapped(vars(owner)[field], "", lambda _, x: new.get(id(x), x))
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        """Write these numbers into the parameters or statistics with these names."""
+        arrays = self.arrays()
+        new = {name: np.array(x) for name, x in values.items()}
+        for name, x in new.items():
+            if x.shape != (shape := look_up("parameter", name, arrays).shape):
+                raise GlassnetError(f"{name} must have shape {shape}, not {x.shape}.")
+        for name, x in new.items():
+            arrays[name][...] = x
 
-    def bound(self, tensor_for: Callable[[str, Array], Tensor] = lambda _, x: Tensor.of(x)) -> Self:
-        """A copy for one run: its parameters are tensors, and each part knows its own name."""
-        done: dict[int, Any] = {}
+    def _swap(self, new: dict[int, Parameter]) -> None:
+        """Put other parameters in the places of those with these ids."""
 
-        def bind(name: str, value: Any) -> Any:
-            if id(value) not in done:
-                if isinstance(value, np.ndarray):
-                    done[id(value)] = tensor_for(name, value)
-                elif isinstance(value, Module):
-                    done[id(value)] = twin = copy.copy(value)
-                    twin._path = path = name + "." if name else ""
-                    for field, inner in vars(value).items():
-                        if not field.startswith("_"):
-                            vars(twin)[field] = _mapped(inner, path + field, bind)
-            return done.get(id(value), value)
+        def swapped(value: Any) -> Any:
+            if not isinstance(value, fields.STANDARD):
+                return new.get(id(value), value)
+            return fields.with_changes(value, {k: swapped(x) for k, x in fields.public(value)})
 
-        running: Self = bind("", self)
-        return running
+        for part in self.parts().values() if new else ():
+            vars(part).update({key: swapped(value) for key, value in fields.public(part)})
 
-    def with_parameters(self, arrays: dict[str, Array]) -> Self:
-        """A copy that has these arrays, and shares the rest with the original."""
-        shared = [value for *_, value in self.fields() if not isinstance(value, Module)]
-        twin = copy.deepcopy(self, {id(value): value for value in shared})
-        twin.set_parameters(arrays)
-        return twin
+    def with_parameters(self, change: Callable[[Parameter], Parameter]) -> Self:
+        """A copy with `change(parameter)` in each one's place."""
+        return copy.deepcopy(self, {id(x): change(x) for x in self.arrays().values()})
 
     def astype(self, dtype: DTypeLike) -> Self:
         """A copy that holds its parameters, and calculates, in float32 or float64."""
         wide = precision(dtype)
-        twin = self.with_parameters({name: x.astype(wide) for name, x in self.parameters().items()})
-        for _, owner, _, _ in list(twin.fields()):
-            owner.dtype = wide
+        twin = self.with_parameters(lambda x: type(x)(x.numbers, wide))
+        for part in twin.parts().values():
+            part.dtype = wide
         return twin
 
+    @classmethod
+    def of(cls, **held: Any) -> Self:
+        """A part that holds exactly these things, for example weights that come from a file."""
+        part = cls.__new__(cls)
+        vars(part).update(held)
+        return part
 
-def _items(name: str, value: Any) -> list[tuple[str, Any]]:
-    if type(value) not in (list, tuple, dict):
-        return [(name, value)]
-    pairs = value.items() if isinstance(value, dict) else enumerate(value)
-    return [item for key, inner in pairs for item in _items(f"{name}.{key}", inner)]
-
-
-def _mapped(value: Any, name: str, change: Callable[[str, Any], Any]) -> Any:
-    if type(value) is dict:
-        return {key: _mapped(inner, f"{name}.{key}", change) for key, inner in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_mapped(x, f"{name}.{i}", change) for i, x in enumerate(value))
-    return change(name, value)
+    @property
+    def about(self) -> dict[str, Any]:
+        """What its numbers mean, as learnt from the data: class names, image shape, data set."""
+        about: dict[str, Any] = vars(self)["_about"]
+        return about
 
 
-def precision(dtype: DTypeLike) -> DType:
-    if dtype not in ("float32", "float64", np.float32, np.float64, float):
-        raise GlassnetError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
-    return np.dtype(dtype)
-
-
-def finite_numbers(what: str, values: Any, dtype: DTypeLike) -> Array:
-    """A fresh array of these values, or an error that points at the first bad one."""
-    try:
-        with np.errstate(over="ignore"):
-            array = np.array(values, dtype, order="C")
-    except (TypeError, ValueError) as error:
-        detail = "" if "inhomogeneous" in str(error) else f" ({error})"
-        raise GlassnetError(
-            f"The {what} must be numbers, in rows of equal length{detail}."
-        ) from None
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise GlassnetError(
-            f"The {what} holds {array[tuple(place)]} at position {place}. Every number must be finite."
-        )
-    return array
+def _made_from_one_array(parameters: list[Parameter]) -> dict[int, Parameter]:
+    """Parts that were given the very same array share it, although each has taken a copy."""
+    first: dict[int, Parameter] = {}
+    twins = {}
+    for x in parameters:
+        if x.copied_from is not None:
+            earlier = first.setdefault(id(x.copied_from), x)
+            if earlier is not x and np.array_equal(earlier.numbers, x.numbers):
+                twins[id(x)] = earlier
+    for x in parameters:
+        x.copied_from = None
+    return twins

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.tape import DType, Node, Shape, active_tape
+from glassnet.core.tape import Array, DType, Node, Options, Shape, active_tape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
 from glassnet.errors import GlassnetError
 
 Derivative = Callable[..., Tensor]
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT32, FLOAT64, BOOL = np.dtype(np.float32), np.dtype(np.float64), np.dtype(bool)
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
 class Primitive:
@@ -21,6 +22,7 @@ class Primitive:
 
     There is one derivative for each input: `derivative(grad, result, *inputs, **options)` turns
     the gradient at the result into the gradient at that input. None means that none flows there.
+    `prepare` brings the operands to the types that it needs.
     """
 
     def __init__(
@@ -31,28 +33,30 @@ class Primitive:
         shape: Callable[..., Shape] | None = None,
         dtype: Callable[..., DType] = lambda first, *_, **__: first.dtype,
         prepare: Callable[[Sequence[Operand]], list[Tensor]] | None = None,
+        is_view: bool = False,  # its result shares memory with its first input
     ) -> None:
         self.name, self.compute, self.derivatives = name, compute, derivatives
-        self.shape = shape or (lambda *inputs, **_: broadcast(*(x.shape for x in inputs)))
-        self.dtype = dtype
+        self.shape = shape or (lambda *inputs, **_: broadcast(*[x.shape for x in inputs]))
+        self.dtype, self.is_view = dtype, is_view
         self.prepare = prepare or (lambda operands: [as_tensor(x) for x in operands])
 
     def __call__(self, *operands: Operand, **options: Any) -> Tensor:
         inputs = tuple([tensor.node for tensor in self.prepare(operands)])
         tape = active_tape.get()
         if tape and tape.shapes_only:
-            node = Node(self.shape(*inputs, **options), self.dtype(*inputs, **options))
-        else:
-            try:
-                array = np.asarray(self.compute(*[x.array for x in inputs], **options))
-            except ValueError:
-                self.shape(*inputs, **options)  # if the shapes are at fault, this says how
-                raise
-            node = Node(array.shape, array.dtype, array)
-        if tape:
-            node.primitive, node.inputs, node.options = self, inputs, options
-            tape.nodes.append(node)
+            return Tensor.of(tape.postpone(self, inputs, options))
+        array = self.run(inputs, options)
+        if not (tape and tape.keeps_steps):
+            return Tensor.of(array)
+        tape.nodes.append(node := Node(array.shape, array.dtype, array, self, inputs, options))
         return Tensor.of(node)
+
+    def run(self, inputs: tuple[Node, ...], options: Options) -> Array:
+        try:
+            return np.asarray(self.compute(*[x.array for x in inputs], **options))
+        except ValueError:
+            self.shape(*inputs, **options)  # if the shapes are at fault, this says how
+            raise
 
     def __repr__(self) -> str:
         return self.name
@@ -75,17 +79,41 @@ def is_float(dtype: DType) -> bool:
 
 
 def as_floats(operands: Sequence[Operand]) -> list[Tensor]:
-    """Bring operands to float32. Only a float64 *tensor* raises them to float64."""
-    wide = any(isinstance(x, Tensor) and x.dtype == FLOAT64 for x in operands)
-    dtype = FLOAT64 if wide else FLOAT32
-    return [x.astype(dtype) if isinstance(x, Tensor) else Tensor(x, dtype) for x in operands]
+    """Bring operands to float32, or to float64 if a tensor among them is.
+
+    As in PyTorch, a lone float64 number does not widen a float32 array.
+    """
+    tensors = [_tensor_if_any(x) for x in operands]
+    floats = [x for x in tensors if isinstance(x, Tensor) and is_float(x.dtype)]
+    deciding = [x for x in floats if x.shape] or floats
+    dtype = FLOAT64 if any(x.dtype == FLOAT64 for x in deciding) else FLOAT32
+    return [_as(x, dtype) for x in tensors]
 
 
 def as_numbers(operands: Sequence[Operand]) -> list[Tensor]:
     """Like `as_floats`, except that arithmetic on a tensor of ids or positions stays whole."""
-    tensors = [x.dtype.kind for x in operands if isinstance(x, Tensor)]
-    if "i" in tensors and "f" not in tensors:
-        whole = [as_tensor(x) for x in operands]
-        if not any(is_float(x.dtype) for x in whole):
-            return [x.astype(np.int32) for x in whole]
-    return as_floats(operands)
+    tensors = [_tensor_if_any(x) for x in operands]
+    types = [x.dtype for x in tensors if isinstance(x, Tensor)]
+    if any(dtype.kind == "i" for dtype in types) and not any(map(is_float, types)):
+        others = [np.asarray(x) for x in tensors if not isinstance(x, Tensor)]
+        if not any(is_float(x.dtype) for x in others):
+            is_wide = INT64 in types or any(np.abs(x).max(initial=0) >= 2**31 for x in others)
+            return [_as(x, INT64 if is_wide else INT32) for x in tensors]
+    return as_floats(tensors)
+
+
+def _tensor_if_any(x: Operand) -> Operand:
+    """A parameter, or a list with tensors in it, counts as a tensor."""
+    if isinstance(x, Tensor | int | float):
+        return x
+    tensor = crossing.joined(x, active_tape.get())
+    return x if tensor is None else tensor
+
+
+def _as(x: Operand, dtype: DType) -> Tensor:
+    if isinstance(x, Tensor):
+        return x if x.dtype == dtype else x.astype(dtype)
+    return Tensor(x, dtype)
+
+
+from glassnet.core import crossing  # noqa: E402

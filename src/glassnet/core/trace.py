@@ -9,25 +9,45 @@ import numpy as np
 
 from glassnet.core.gradients import backpropagate
 from glassnet.core.module import Module
-from glassnet.core.names import Edits, Patterns, Watch, active_watch, named
-from glassnet.core.primitive import FLOAT64, is_float
-from glassnet.core.tape import Array, Tape, active_tape, using
+from glassnet.core.names import Call, Edits, Patterns, Watch, active_watch, named
+from glassnet.core.parameter import Loan
+from glassnet.core.primitive import FLOAT32, FLOAT64, is_float
+from glassnet.core.tape import Node, Tape, active_tape, taping, using
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError, unknown
 
 Cost = Callable[[Tensor], Tensor]  # of the model's output
 Quantity = str | Callable[[Mapping[str, Tensor]], Tensor]
 
-# A parameter up to this size is copied, so that changing it later does not change the trace.
-SNAPSHOT_BYTES = 2**21
+COPIED_BYTES = 2**26  # a larger model's parameters are copied only when they are about to change
 
 
 class Trace(Mapping[str, Any]):
     """The recorded values as NumPy arrays, in the order in which they were calculated."""
 
-    def __init__(self, watch: Watch, tape: Tape | None = None, cost: Cost | None = None) -> None:
-        self._watch, self._tape, self._cost = watch, tape, cost
-        self._output: Tensor | None = None
+    def __init__(self, watch: Watch, tape: Tape, steps: list[Node] | None = None) -> None:
+        self._watch, self._tape, self.steps = watch, tape, steps
+        self._loan: Loan | None = None
+
+    def secure(self) -> None:
+        """From now on, changing the model does not change this trace."""
+        tape, recorded = self._tape, {x.node for x in self._watch.values.values()}
+        lent = [
+            x.parameter for x in tape.uses.values() if self.steps is not None or x.first in recorded
+        ]
+        if sum(parameter.nbytes for parameter in lent) <= COPIED_BYTES:
+            tape.detach(lent)
+        else:
+            self._loan = Loan(lent, lambda parameter: tape.detach([parameter]))
+
+    @property
+    def calls(self) -> list[Call]:
+        """Each part that ran, in the order in which they finished."""
+        return self._watch.calls
+
+    def nodes(self) -> dict[str, Node]:
+        """Where on the tape each recorded value is."""
+        return {name: value.node for name, value in self._watch.values.items()}
 
     def _tensor(self, name: str) -> Tensor:
         if name in self._watch.values:
@@ -37,8 +57,13 @@ class Trace(Mapping[str, Any]):
         raise unknown("value", name, self._watch.axes)
 
     def __getitem__(self, name: str) -> Any:
-        array = self._tensor(name).array.view()
-        array.flags.writeable = False
+        tensor = self._tensor(name)
+        if active_tape.get() is self._tape:  # inside gn.grad, say, where the gradient must go on
+            return Tensor.of(tensor.node)
+        array = tensor.array
+        lent = [use.parameter.numbers for use in self._tape.uses.values()] if self._loan else []
+        if array.base is not None and any(np.may_share_memory(array, x) for x in lent):
+            array = array.copy()
         return array[()]
 
     def __contains__(self, name: object) -> bool:
@@ -68,30 +93,33 @@ class Trace(Mapping[str, Any]):
 
     def gradients(self, *names: str, of: Quantity | None = None) -> dict[str, Any]:
         """Several gradients from one pass backwards. With no names, all of them."""
-        if self._tape is None:
-            raise GlassnetError("This trace kept no tape. Give it a `target` or `gradients=True`.")
         names = names or tuple(n for n in self if is_float(self._tensor(n).dtype))
-        wanted = {name: self._tensor(name) for name in names}
-        tape = Tape(nodes=list(self._tape.nodes))
-        with using(active_tape, tape):
-            number = self._quantity(of)
-        found = backpropagate(tape, number, wanted)
-        if self._cost and self._output is not None and of in (None, "cost"):
-            # A cost may reach past the last activation to the scores behind it, which is more
-            # accurate. The gradient at that activation then comes from the plain formula.
-            output = self._output.copy()
-            skipped = [n for n in wanted if n not in found and wanted[n].array is output.array]
-            if skipped:
-                with using(active_tape, tape), np.errstate(all="ignore"):
-                    plain = self._cost(output)
-                    found |= backpropagate(tape, plain, {name: wanted[name] for name in skipped})
-        return {name: _plain(found.get(name), value) for name, value in wanted.items()}
+        wanted = {name: self._tensor(name).node for name in names}
+        found = self.gradients_at(list(wanted.values()), of)
+        return {name: found[node] for name, node in wanted.items()}
+
+    def gradients_at(self, nodes: list[Node], of: Quantity | None = None) -> dict[Node, Any]:
+        """The same for any places on the tape, with or without a name."""
+        if self.steps is None:
+            raise GlassnetError("This trace kept no tape. Give it a `target` or `gradients=True`.")
+        if active_tape.get() is self._tape:
+            start = len(self._tape.nodes)
+            number = self._quantity(of).node
+            found = backpropagate(self.steps + self._tape.nodes[start:], number, set(nodes))
+            return {x: found[x] if x in found else Tensor.of(x) * 0 for x in nodes}
+        with using(active_tape, None):
+            with taping() as tape:
+                tape.uses = dict(self._tape.uses)  # `of` sees the parameters as they were
+                number = self._quantity(of).node
+                tape.uses = {}
+            found = backpropagate(self.steps + tape.nodes, number, set(nodes))
+            return {node: _plain(found.get(node), node) for node in nodes}
 
     def _quantity(self, of: Quantity | None) -> Tensor:
         if callable(of):
-            number = of({name: value.copy() for name, value in self._watch.values.items()})
+            number = of({name: Tensor.of(node) for name, node in self.nodes().items()})
         else:
-            number = self._tensor(of or ("cost" if self._cost else "output"))
+            number = self._tensor(of or ("cost" if "cost" in self else "output"))
         if not isinstance(number, Tensor) or number.size != 1:
             raise GlassnetError(
                 "A gradient is the slope of one number. Give the trace a `target`, so that there is "
@@ -103,31 +131,24 @@ class Trace(Mapping[str, Any]):
         rows = []
         for name, value in self._watch.values.items():
             axes = ", ".join(f"{a} {n}" for a, n in zip(self.axes(name), value.shape, strict=True))
-            numbers = np.array2string(value.array.ravel(), 200, 4) if value.size <= 6 else ""
+            numbers = np.array2string(value.peek().ravel(), 200, 4) if value.size <= 6 else ""
             rows.append(f"  {name:<{max(map(len, self))}}  ({axes})  {numbers}".rstrip())
         return "\n".join(["Trace of", *rows])
 
 
-def _plain(gradient: Tensor | None, value: Tensor) -> Any:
+def _plain(gradient: Tensor | None, value: Node) -> Any:
     if gradient is None:
-        return np.zeros(value.shape, FLOAT64 if value.dtype == FLOAT64 else np.float32)[()]
-    return np.array(gradient)[()]
+        return np.zeros(value.shape, FLOAT64 if value.dtype == FLOAT64 else FLOAT32)[()]
+    return np.array(gradient.peek())[()]
 
 
-def run_watched(model: Any, watch: Watch, x: Operand, *more: Any, **options: Any) -> Tensor:
-    """Run a module, or any function of a tensor, while the watch records and edits."""
-
-    def parameter(name: str, array: Array) -> Tensor:
-        tape = active_tape.get()
-        snapshot = tape and not tape.shapes_only and array.nbytes <= SNAPSHOT_BYTES
-        axes = "output input" if array.ndim == 2 else "unit" if array.ndim == 1 else ""
-        return watch.see(name, Tensor.of(array.copy() if snapshot else array), axes)
-
+def run_watched(model: Any, x: Operand, *more: Any, **options: Any) -> Tensor:
+    """Run a module, or any function of a tensor, with names for its input, parameters and output."""
     first, last = getattr(model, "end_axes", Module.end_axes)
-    with using(active_watch, watch):
-        x = named("input", (model if isinstance(model, Module) else Module()).accept(x), first)
-        running = model.bound(parameter) if isinstance(model, Module) else model
-        return named("output", running(x, *more, **options), last)
+    x = named("input", x, first)
+    if isinstance(model, Module) and (watch := active_watch.get()):
+        watch.see_parameters(model.arrays())
+    return named("output", model(x, *more, **options), last)
 
 
 def trace(
@@ -141,13 +162,17 @@ def trace(
 ) -> Trace:
     """Run a model once. With a narrow `record`, only what is asked for stays in memory."""
     watch = Watch("*" if record is None else record, edit)
-    tape = Tape() if gradients or cost or record is None else None
-    result = Trace(watch, tape, cost)
-    with using(active_tape, tape):
-        output = run_watched(model, watch, x, **options)
-        if cost:
-            watch.record.append("cost")
-            watch.see("cost", cost(output))
-            result._output = output
-    watch.check()
+    keeps = bool(gradients or cost or record is None)
+    with (block := taping(keeps)) as tape:
+        start = len(tape.nodes)
+        x = (model if isinstance(model, Module) else Module.of(takes_ids=False)).accept(x)
+        with watch.on():
+            output = run_watched(model, x, **options)
+            if cost:
+                watch.record.append("cost")
+                named("cost", cost(output))
+        watch.check()
+        result = Trace(watch, tape, tape.nodes[start:] if keeps else None)
+        if block.is_outermost:
+            result.secure()
     return result

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from glassnet.data.dataset import Array, Examples
 from glassnet.encoded import encoded
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
+
+with needed_for("Reading pictures"):
+    from PIL import Image, ImageOps
 
 T = TypeVar("T")
 SUFFIXES = set(
@@ -25,7 +27,8 @@ SIDE = 28
 
 def open_picture(source: Path | IO[bytes], name: str | None = None) -> Array:
     """(height, width, 3) from 0 to 1: upright, opaque, and at most 640 pixels on a side."""
-    from pillow_heif import register_heif_opener
+    with needed_for("Reading pictures"):
+        from pillow_heif import register_heif_opener
 
     register_heif_opener()
     try:

@@ -10,7 +10,7 @@ import numpy as np
 from glassnet.data.dataset import Dataset, Examples, held_out
 from glassnet.data.idx import MNIST_FOLDER, holds_idx, load_idx_folder
 from glassnet.data.toys import TOYS, toy_data
-from glassnet.errors import GlassnetError, unknown
+from glassnet.errors import GlassnetError, needed_for, unknown
 
 if TYPE_CHECKING:
     from glassnet.data.tables.reading import Table
@@ -117,7 +117,8 @@ def load_folder(folder: Path, known: dict[str, Any] | None, raw: bool = False) -
 
 def as_table(source: Any, header: bool | None = None, decimal: str | None = None) -> "Table":
     """From a file, a data frame, a dictionary of columns, rows, or a pair (inputs, targets)."""
-    import pandas as pd
+    with needed_for("Reading tables"):
+        import pandas as pd
 
     from glassnet.data.tables.reading import Table, read_table, with_column
 

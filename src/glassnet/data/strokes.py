@@ -5,11 +5,13 @@ MNIST's digits are light on black, of even stroke width, fitted into 20×20 and 
 """
 
 import numpy as np
-from scipy import ndimage
 
 from glassnet.data.dataset import Array
 from glassnet.data.images import SIDE, resized
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
+
+with needed_for("Reading handwriting"):
+    from scipy import ndimage
 
 BOX, FINE = 20, 5  # the digit's size in the result, and how much finer the work is done
 STROKE = 2.5  # MNIST's usual stroke width, in its pixels

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 from glassnet.files import PathLike
 
 SAMPLE_TEXT = Path(__file__).parent / "texts" / "moby-dick.txt"
@@ -21,7 +21,8 @@ def read_text(source: PathLike) -> str:
 
 
 def decoded(data: bytes, name: str) -> str:
-    from bs4.dammit import UnicodeDammit
+    with needed_for("Reading text"):
+        from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").disabled = True  # we say ourselves what is wrong with a file
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""

@@ -1,6 +1,6 @@
 """The `jax` engine: the tape's primitives, mapped one to one to JAX's, and compiled by XLA."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -11,7 +11,8 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from glassnet.core.randomness import scramble
 from glassnet.core.tape import Array, Node
-from glassnet.engines.capture import PLANS_KEPT, CapturedProgram, Graph
+from glassnet.engines.capture import Graph
+from glassnet.engines.captured import PLANS_KEPT, CapturedProgram
 from glassnet.engines.cluster import guarded
 from glassnet.engines.program import Arguments, Function, Prefix
 
@@ -28,6 +29,10 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     },
     "logistic": jax.lax.logistic,
     "erf": jax.lax.erf,
+    "floor_divide": jnp.floor_divide,
+    "remainder": jnp.remainder,
+    "copy": lambda x: x,
+    "shortcut": lambda exact, *_: exact,
     "cast": lambda x, dtype: x.astype(dtype),
     "identity": lambda x: x,
     "stop_gradient": lambda x: x,
@@ -53,7 +58,7 @@ class OnDevice:
 
     def __init__(self, array: Array) -> None:
         self.shape, self.dtype, self.strides = array.shape, array.dtype, array.strides
-        with jax.enable_x64(array.dtype == "float64"):
+        with jax.enable_x64(array.dtype.itemsize == 8):
             self.value = jnp.array(array)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
@@ -95,11 +100,14 @@ class JaxPlan:
     XLA then works out the communication, which comes to adding up the devices' gradients.
     """
 
-    def __init__(self, graph: Graph, arguments: Arguments, split: Mapping[str, int]) -> None:
-        self._graph = graph
+    def __init__(
+        self, graph: Graph, arguments: Arguments, held: Mapping[str, Any], split: Mapping[str, int]
+    ) -> None:
+        self._graph, self._held = graph, held
+        arguments = {**arguments, **held}
         self._errors: list[Exception] = []
         self._written = [name for name in graph.results if name in arguments]
-        self._wide = any(node.dtype == "float64" for node in graph.nodes)
+        self._wide = any(x.dtype.itemsize == 8 for x in [*graph.nodes, *graph.arguments.values()])
         devices = jax.devices() if split else jax.local_devices()[:1]
         mesh = jax.sharding.Mesh(np.array(devices), ("examples",))
         self._whole = NamedSharding(mesh, PartitionSpec())
@@ -151,6 +159,7 @@ class JaxPlan:
         )
 
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]:
+        arguments = {**arguments, **self._held}
         with jax.enable_x64(self._wide), guarded():
             results = jax.block_until_ready(self._run(*self._inputs(arguments), np.int32(repeat)))
             if self._errors:
@@ -170,11 +179,17 @@ class JaxPlan:
 
 class JaxProgram(CapturedProgram):
     def __init__(
-        self, function: Function, own_code: Sequence[Any], split: Mapping[str, int]
+        self, function: Function, afresh: bool, steady: bool, split: Mapping[str, int]
     ) -> None:
-        super().__init__(
-            function, lambda graph, arguments: JaxPlan(graph, arguments, split), own_code
-        )
+        def build(graph: Graph, arguments: Arguments, held: Mapping[str, Array]) -> JaxPlan:
+            stay = {
+                name: OnDevice(x)
+                for name, x in held.items()
+                if steady and name not in graph.results
+            }
+            return JaxPlan(graph, arguments, {**held, **stay}, split)
+
+        super().__init__(function, build, afresh, steady)
 
     def _fixed(self, arguments: Arguments) -> Arguments:
         """XLA compiles for fixed sizes. Where spare rows do no harm, lengths go up in powers of two."""

@@ -30,8 +30,11 @@ class Program:
     """A function from named tensors to named tensors.
 
     A result that has the name of an argument is written over that argument, in place. That is how
-    weights change during training and how a cache fills. The other results are returned.
+    a cache fills. The other results are returned. Parameters are read and written where they are.
     """
+
+    pauses = True  # off if own code runs after a `pause` too
+    why_plain: str | None = "this engine runs every step on NumPy"
 
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -45,7 +48,7 @@ class Program:
 
     def source(self, arguments: Arguments) -> str:
         """The code that was generated for such arguments."""
-        return "# Nothing was generated: this runs step by step on NumPy."
+        return f"# Nothing was generated: {self.why_plain}."
 
     def __call__(self, arguments: Arguments, repeat: int = 1) -> dict[str, Array]:
         arrays = {
@@ -56,7 +59,12 @@ class Program:
         with using(active_tape, None), np.errstate(all="ignore"):
             for _ in range(repeat):
                 tensors = self.function({name: Tensor.of(x) for name, x in arrays.items()})
-                results = {name: np.asarray(tensor) for name, tensor in tensors.items()}
-                for name in results.keys() & arrays.keys():
-                    arrays[name][...] = results.pop(name)
+                results = delivered({name: np.array(x) for name, x in tensors.items()}, arrays)
         return results
+
+
+def delivered(results: dict[str, Array], arguments: Mapping[str, Array]) -> dict[str, Array]:
+    """The results that are left once the others are written over their arguments."""
+    for name in results.keys() & arguments.keys():
+        arguments[name][...] = results.pop(name)
+    return results

@@ -7,23 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.tape import Array
-from glassnet.core.trace import Trace, trace
+from glassnet.core.module import Module
+from glassnet.core.tape import Array, Node
+from glassnet.core.tensor import Tensor
+from glassnet.core.trace import Quantity, Trace, trace
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.explanations.evaluation import as_image, classes_of, in_own_units
-from glassnet.models.network import Network, find_cost, last_activation
-from glassnet.nn.activations import activation_name, softmax
-from glassnet.nn.layers import Layer
+from glassnet.explanations.route import Stop, require_network, stops
+from glassnet.models.outputs import find_cost, last_activation
+from glassnet.nn.activations import softmax
+from glassnet.nn.linear import Embedding
+from glassnet.training.feeds import tried
 from glassnet.training.metrics import chosen_classes
 
 
 @dataclass
 class LayerValues:
-    activation: str
-    z: Array
+    """A layer, or any other part. Only a layer has a z."""
+
+    name: str
+    activation: str  # or the kind of part
+    shape: tuple[int, ...]  # `z` and `a` are flattened
+    z: Array | None
     a: Array
     a_gradient: Array  # ∂C/∂a
-    z_gradient: Array  # ∂C/∂z, which is also the bias's gradient
+    z_gradient: Array | None  # ∂C/∂z, which is also the bias's gradient
     weight_gradient_size: float  # the root mean square of ∂C/∂W
 
 
@@ -57,6 +65,7 @@ class ChainRule:
     cost_by_z: float
     z_by_weight: float
     gradient: float
+    other_uses: float = 0  # what the gradient gets besides, if the weight is used elsewhere too
 
 
 @dataclass
@@ -68,105 +77,156 @@ class Decision:
     classes: list[str] | None  # None when the network predicts values
     are_probabilities: bool
     label: str | None
-    values: Array  # the outputs, in the target's own units
+    values: Array  # the outputs, in the target's own units; for a sequence, those of its last step
     target: str | None  # what the cost compares the answer with
     target_was_given: bool
     cost: float
-    weighted_sum: WeightedSum
-    chain_rule: ChainRule
+    weighted_sum: WeightedSum | None  # if the answer comes straight from a layer
+    chain_rule: ChainRule | None  # if there is a layer
     influence: Array  # input × ∂(the chosen output's z)/∂input
 
 
-def weighted_sum(seen: Trace, layer: int, neuron: int) -> WeightedSum:
-    name = f"layers.{layer}"
-    inputs = seen[f"layers.{layer - 1}.a"] if layer else seen["input"]
-    weights = seen[f"{name}.weight"][neuron]
-    bias, z = (float(seen[f"{name}.{word}"][neuron]) for word in ("bias", "z"))
-    return WeightedSum(layer, neuron, weights, inputs, weights * inputs, bias, z)
+def _flat(node: Node | None) -> Array:
+    return np.array(node.array).ravel()  # type: ignore[union-attr]
 
 
-def chain_rule(seen: Trace, layer: int, neuron: int, source: int) -> ChainRule:
+def _is_one_sum_each(stop: Stop) -> bool:
+    return stop.z is not None and _flat(stop.z).size == stop.z.shape[-1]
+
+
+def weighted_sum(stop: Stop, layer: int, neuron: int) -> WeightedSum:
+    part: Any = stop.part
+    inputs, weights = _flat(stop.source), np.array(part.weight[neuron])
+    bias = 0.0 if part.bias is None else float(part.bias[neuron])
+    return WeightedSum(
+        layer, neuron, weights, inputs, weights * inputs, bias, float(_flat(stop.z)[neuron])
+    )
+
+
+def chain_rule(seen: Trace, model: Module, layer: int, neuron: int, source: int) -> ChainRule:
     """Every factor is a gradient that backpropagation finds on the tape."""
-    z, a, weight = (f"layers.{layer}.{word}" for word in ("z", "a", "weight"))
-    by_cost = seen.gradients(z, a, weight)
-    slopes = seen.gradient(z, of=lambda values: values[a][neuron])
+    route = stops(seen, model)
+    require_whole("The layer", layer, 0, len(route) - 1)
+    stop, part = route[layer], route[layer].part
+    name = next((n for n, x in model.arrays().items() if x is getattr(part, "weight", None)), None)
+    if not name or not _is_one_sum_each(stop):
+        raise GlassnetError(
+            f"Layer {layer}, {stop.name}, is not an ordinary layer with weights of its own."
+        )
+    z, a, weight = stop.z, stop.a, seen.nodes()[name]
+    assert z
+    for what, number, count in zip(
+        ("neuron", "input"), (neuron, source), weight.shape, strict=True
+    ):
+        require_whole(f"In layer {layer}, the {what}", number, 0, count - 1)
+    by_cost = seen.gradients_at([z, a, weight])
+    slopes = seen.gradients_at([z], of=lambda _: Tensor.of(a).ravel()[neuron])[z].ravel()
+    cost_by_z, z_by_weight = float(by_cost[z].ravel()[neuron]), float(_flat(stop.source)[source])
+    gradient = float(by_cost[weight][neuron, source])
+    is_all = np.isclose(gradient, cost_by_z * z_by_weight, rtol=1e-4, atol=1e-30)
     return ChainRule(
         layer,
         neuron,
         source,
-        weight=float(seen[weight][neuron, source]),
-        cost_by_a=float(by_cost[a][neuron]),
+        weight=float(seen[name][neuron, source]),
+        cost_by_a=float(by_cost[a].ravel()[neuron]),
         a_by_z=None if np.delete(slopes, neuron).any() else float(slopes[neuron]),
-        cost_by_z=float(by_cost[z][neuron]),
-        z_by_weight=float(
-            seen.gradient(weight, of=lambda values: values[z][neuron])[neuron, source]
-        ),
-        gradient=float(by_cost[weight][neuron, source]),
+        cost_by_z=cost_by_z,
+        z_by_weight=z_by_weight,
+        gradient=gradient,
+        other_uses=0 if is_all else gradient - cost_by_z * z_by_weight,
     )
 
 
-def require_plain_layers(model: Any) -> None:
-    if not isinstance(model, Network) or not all(isinstance(x, Layer) for x in model.layers):
-        raise GlassnetError("This needs a Network of ordinary layers. gn.trace works on any model.")
-
-
 def follow(
-    network: Network, x: Any, target: Any = None, weight: tuple[int, int, int] | None = None
+    model: Module, x: Any, target: Any = None, weight: tuple[int, int, int] | None = None
 ) -> Decision:
     """With no target, the gradients are for the class that the network itself chose.
 
     `weight` is (layer, neuron, input). By default it is the last layer's that has most to learn.
     """
-    require_plain_layers(network)
-    outputs = network(x := network.accept(x)).array
-    about = network.about
-    last = len(network.layers) - 1
-    if outputs.ndim != 1:
-        raise GlassnetError(f"Give one example, not a batch: the input has shape {x.shape}.")
-    classes = classes_of(network, len(outputs))
-    chosen = int(chosen_classes(outputs[None])[0])
-    goal: Any = target if target is not None else chosen if classes else outputs
-    seen = trace(network, x, lambda a: find_cost(network)(a, goal))
-    gradients, winner = seen.gradients(), int(outputs.argmax())
+    require_network(model)
+    example, about = model.accept(x), model.about
+    batch = tried(model, example[None])  # a batch of one, since own code may count on batches
+    outputs = batch.peek().reshape(-1, batch.shape[-1] if batch.ndim > 1 else 1)[-1]
+    classes, chosen = classes_of(model, len(outputs)), int(chosen_classes(outputs[None])[0])
+    goal: Any = np.asarray(target if target is not None else chosen if classes else outputs)
+    measure = find_cost(model, None, batch)
 
-    if weight is None:
-        sizes = np.abs(gradients[f"layers.{last}.weight"])
-        neuron, source = divmod(int(sizes.argmax()), sizes.shape[1])
-        weight = (last, neuron, source)
-    require_whole("The layer", weight[0], 0, last)
-    for what, number, count in zip(
-        ("neuron", "input"), weight[1:], network.layers[weight[0]].weight.shape, strict=True
-    ):
-        require_whole(f"In layer {weight[0]}, the {what}", number, 0, count - 1)
+    def cost(a: Tensor) -> Tensor:
+        if a.size == len(outputs):
+            return measure(a, goal.reshape(a.shape) if goal.size == a.size else goal[None])
+        return measure(a.reshape(-1, len(outputs))[-1], goal)
 
+    seen = trace(model, example[None], cost)
+    route, nodes, winner = stops(seen, model), seen.nodes(), int(outputs.argmax())
+    weights = [_weights_of(stop, model, nodes) for stop in route]
+    found = seen.gradients_at(
+        [x for stop, own in zip(route, weights, strict=True) for x in (stop.a, stop.z, *own) if x]
+    )
     layers = [
         LayerValues(
-            activation=activation_name(layer.activation),
-            z=seen[f"layers.{i}.z"],
-            a=seen[f"layers.{i}.a"],
-            a_gradient=gradients[f"layers.{i}.a"],
-            z_gradient=gradients[f"layers.{i}.z"],
-            weight_gradient_size=float(
-                np.sqrt(np.mean(gradients[f"layers.{i}.weight"].astype(np.float64) ** 2))
+            name=stop.name,
+            activation=stop.kind,
+            shape=stop.a.shape[1:] if stop.a.shape[:1] == (1,) else stop.a.shape,
+            z=_flat(stop.z) if stop.z else None,
+            a=_flat(stop.a),
+            a_gradient=found[stop.a].ravel(),
+            z_gradient=found[stop.z].ravel() if stop.z else None,
+            weight_gradient_size=root_mean_square(
+                np.concatenate([[], *(found[x].ravel() for x in own)])
             ),
         )
-        for i, layer in enumerate(network.layers)
+        for stop, own in zip(route, weights, strict=True)
     ]
-    goal_class = int(goal) if np.ndim(goal) == 0 else int(chosen_classes(np.asarray(goal)[None])[0])
-    pull = seen.gradient("input", of=lambda t: t[f"layers.{last}.z"][winner])
+
+    plain = [i for i, stop in enumerate(route) if _is_one_sum_each(stop) and weights[i]]
+    if weight is None and plain:
+        sizes = np.abs(found[weights[plain[-1]][0]])
+        neuron, source = divmod(int(sizes.argmax()), sizes.shape[1])
+        weight = (plain[-1], neuron, source)
+    last = route[-1]
+    is_direct = last.z is not None and np.array_equal(_flat(last.a)[-len(outputs) :], outputs)
+    score = Tensor.of(last.z if last.z and is_direct else nodes["output"])
+    goal_class = int(goal) if goal.ndim == 0 else int(chosen_classes(goal[None].astype(float))[0])
+    x = seen["input"][0]
     return Decision(
-        input=seen["input"],
-        image=as_image(seen["input"], about),
+        input=x,
+        image=as_image(x, about),
         input_names=about.get("inputs"),
         layers=layers,
         classes=classes,
-        are_probabilities=last_activation(network) is softmax,
+        are_probabilities=last_activation(model, batch) is softmax,
         values=in_own_units(outputs, about),
         label=classes[chosen] if classes else None,
         target=classes[goal_class] if classes else None,
         target_was_given=target is not None,
         cost=float(seen["cost"]),
-        weighted_sum=weighted_sum(seen, last, winner),
-        chain_rule=chain_rule(seen, *weight),
-        influence=seen["input"] * pull,
+        weighted_sum=weighted_sum(last, len(route) - 1, winner)
+        if is_direct and _is_one_sum_each(last)
+        else None,
+        chain_rule=weight and chain_rule(seen, model, *weight),
+        influence=influence(seen, route, lambda _: score.ravel()[winner - len(outputs)])[0],
     )
+
+
+def influence(seen: Trace, route: list[Stop], of: Quantity) -> Array:
+    """input × ∂score/∂input. An id has no slope, so for ids it is that of the vectors they look up."""
+    x = seen.nodes()["input"]
+    tables = [
+        stop.a for stop in route if type(stop.part) is Embedding and stop.a.shape[:-1] == x.shape
+    ]
+    found = seen.gradients_at([x, *tables], of)
+    pull: Array = x.array * found[x] + sum((table.array * found[table]).sum(-1) for table in tables)
+    return pull
+
+
+def _weights_of(stop: Stop, model: Module, nodes: dict[str, Node]) -> list[Node]:
+    """A layer's weight matrix, or all the parameters of another part."""
+    part: Any = stop.part
+    own = [] if part is None else [part.weight] if stop.z else list(part.parameters().values())
+    return [nodes[name] for name, x in model.parameters().items() if any(x is y for y in own)]
+
+
+def root_mean_square(values: Array) -> float:
+    return float(np.sqrt(np.mean(values.astype(np.float64) ** 2))) if values.size else 0.0

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glassnet.core.module import Module
 from glassnet.core.tape import Array
-from glassnet.core.trace import trace
+from glassnet.core.tensor import Tensor
+from glassnet.core.trace import Trace, trace
 from glassnet.data.dataset import Examples
 from glassnet.errors import GlassnetError
-from glassnet.explanations.decision import require_plain_layers
+from glassnet.explanations.decision import influence, root_mean_square
 from glassnet.explanations.evaluation import as_image, outputs_for
-from glassnet.models.network import Network, find_cost
+from glassnet.explanations.route import Stop, require_network, stops
+from glassnet.models.network import Network
+from glassnet.models.outputs import find_cost
 from glassnet.nn.activations import activation_name
 from glassnet.nn.layers import Layer
 from glassnet.training import metrics
@@ -22,7 +26,8 @@ BOUNDED = ("sigmoid", "tanh")
 
 @dataclass
 class LayerHealth:
-    activation: str
+    name: str
+    activation: str  # or the kind of part
     neurons: int
     gradient_size: float  # the root mean square of ∂C/∂z, for one example
     saturated: float  # the share of activations on a flat end of a sigmoid or tanh
@@ -40,34 +45,42 @@ class Diagnosis:
     findings: list[str]
 
 
+def _health(seen: Trace, stop: Stop, gradient: Array, is_last: bool) -> LayerHealth:
+    neurons = gradient.shape[-1] if gradient.ndim > 1 else 1
+    if stop.z:
+        flat = (
+            np.abs(seen.gradients_at([stop.z], of=lambda _: Tensor.of(stop.a).sum())[stop.z]) < FLAT
+        )
+    else:  # whatever comes after this part passes nothing back
+        flat = gradient == 0
+    flat = flat.reshape(-1, neurons)
+    return LayerHealth(
+        name=stop.name,
+        activation=stop.kind,
+        neurons=neurons,
+        gradient_size=len(flat) * root_mean_square(gradient),
+        saturated=float(flat.mean()) * (stop.kind in BOUNDED),
+        dead=int(flat.all(0).sum()) * (not is_last),
+    )
+
+
 def diagnose(
-    network: Network, training: Examples, unseen: Examples | None, classifies: bool
+    network: Module, training: Examples, unseen: Examples | None, classifies: bool
 ) -> Diagnosis:
-    require_plain_layers(network)
+    require_network(network)
     sample = training.take(np.random.default_rng(0).permutation(len(training))[:SAMPLE])
     x, y = sample[:]
-    last = len(network.layers) - 1
-    seen = trace(network, x, lambda outputs: find_cost(network)(outputs, y))
-    gradients = seen.gradients(*(f"layers.{i}.z" for i in range(last + 1)))
-    layers = []
-    for i, layer in enumerate(network.layers):
-        z = f"layers.{i}.z"
-        curve = activation_name(layer.activation)
-        flat = np.abs(seen.gradient(z, of=lambda t, i=i: t[f"layers.{i}.a"].sum())) < FLAT
-        size = len(x) * float(np.sqrt(np.mean(gradients[z].astype(np.float64) ** 2)))
-        layers.append(
-            LayerHealth(
-                activation=curve,
-                neurons=flat.shape[1],
-                gradient_size=size,
-                saturated=float(flat.mean()) * (curve in BOUNDED),
-                dead=int(flat.all(0).sum()) * (i < last),
-            )
-        )
+    y = Tensor.of(np.asarray(y))
+    seen = trace(network, x, lambda outputs: find_cost(network, None, outputs)(outputs, y))
+    route = stops(seen, network)
+    learning = [stop for stop in route if stop.part and stop.part.parameters()] or route
+    gradients = seen.gradients_at([stop.z or stop.a for stop in learning])
+    layers = [
+        _health(seen, stop, gradients[stop.z or stop.a], stop is learning[-1]) for stop in learning
+    ]
 
-    pull = np.abs(
-        x * seen.gradient("input", of=lambda t: t[f"layers.{last}.z"].max(-1).sum())
-    ).mean(0)
+    scores = Tensor.of(route[-1].z or seen.nodes()["output"])
+    pull = np.abs(influence(seen, route, lambda _: scores.max(-1).sum())).mean(0)
     importance: dict[str, float] = {}
     columns = network.about.get("table", {}).get("columns", []) if "inputs" in network.about else []
     owners = [c["name"] for c in columns for _ in c.get("categories") or range(1 + c["gaps"])]
@@ -78,21 +91,23 @@ def diagnose(
     result = Diagnosis(
         layers=layers,
         score_name="accuracy" if classifies else "R²",
-        training_score=measure(seen["output"], y),
+        training_score=measure(seen["output"], sample.targets),
         unseen_score=measure(outputs_for(network, unseen), unseen.targets) if unseen else None,
         importance=dict(sorted(importance.items(), key=lambda item: -item[1])),
         importance_image=as_image(pull, network.about),
         findings=[],
     )
-    result.findings = _findings(result, len(unseen or ()))
+    result.findings = _findings(
+        result, len(unseen or ()), type(network) is Network and all(stop.z for stop in route)
+    )
     return result
 
 
-def _findings(result: Diagnosis, unseen_count: int) -> list[str]:
+def _findings(result: Diagnosis, unseen_count: int, is_stack: bool) -> list[str]:
     found = []
     hidden = result.layers[:-1]
     last = result.layers[-1]
-    if hidden and all(layer.activation == "identity" for layer in hidden):
+    if is_stack and hidden and all(layer.activation == "identity" for layer in hidden):
         found.append(
             "No hidden layer bends its input, so together they do no more than a single matrix could. Give them an activation."
         )
@@ -136,17 +151,18 @@ def collapse(network: Network) -> Layer:
     >>> single.weight.tolist(), single.bias.tolist()
     ([[6.0]], [4.0])
     """
-    require_plain_layers(network)
+    if not isinstance(network, Network) or not all(isinstance(x, Layer) for x in network.layers):
+        raise GlassnetError("Only a Network of ordinary layers can be collapsed.")
     first, *rest = network.layers
     weight = first.weight.astype(np.float64)
-    bias = first.bias
+    bias = np.zeros(len(weight)) + (0 if first.bias is None else first.bias)
     for index, layer in enumerate(rest):
         if (curve := activation_name(network.layers[index].activation)) != "identity":
             raise GlassnetError(
                 f"Layer {index} has the activation {curve}, so no single matrix can do the network's job."
             )
         weight = layer.weight @ weight
-        bias = layer.weight @ bias + layer.bias
+        bias = layer.weight @ bias + (0 if layer.bias is None else layer.bias)
     return Layer(
         weight.shape[1],
         len(weight),

@@ -46,7 +46,7 @@ class InContext:
 
 
 def _rows(model: Transformer, ids: Sequence[int]) -> Array:
-    return model.bound().embedding.rows(Tensor(np.asarray(ids), np.int32)).array
+    return model.embedding.rows(Tensor(np.asarray(ids), np.int32)).array
 
 
 def _unit(vectors: Array) -> Array:

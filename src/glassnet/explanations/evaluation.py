@@ -11,7 +11,7 @@ from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Examples
 from glassnet.errors import GlassnetError
-from glassnet.models.network import last_activation
+from glassnet.models.outputs import last_activation
 from glassnet.nn.activations import sigmoid, step
 from glassnet.training import metrics
 
@@ -71,7 +71,9 @@ def classes_of(model: Module, outputs: int) -> list[str] | None:
 
 
 def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -> Evaluation:
-    outputs = outputs_for(model, examples).reshape(len(examples), -1)
+    outputs = outputs_for(model, examples)
+    outputs = outputs.reshape(-1, outputs.shape[-1] if outputs.ndim > 1 else 1)
+    steps = len(outputs) // len(examples)  # a sequence may have a class for each step
     classes = class_names(about, outputs.shape[1])
     if len(classes) != max(2, outputs.shape[1]):
         raise GlassnetError(
@@ -93,11 +95,11 @@ def evaluate_classes(model: Module, examples: Examples, about: dict[str, Any]) -
         confusions=[Confusion(classes[i], classes[j], int(errors[i, j])) for i, j in pairs[:10]],
         mistakes=[
             Mistake(
-                index=i,
+                index=i // steps,
                 actual=classes[actual[i]],
                 predicted=classes[chosen[i]],
                 confidence=float(confidence[i]),
-                image=as_image(examples[i][0], about),
+                image=as_image(examples[i // steps][0], about),
             )
             for i in worst
         ],

@@ -9,7 +9,7 @@ import numpy as np
 
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Dataset
-from glassnet.errors import GlassnetError, look_up, require_whole
+from glassnet.errors import GlassnetError, look_up, needed_for, require_whole
 from glassnet.explanations.evaluation import outputs_for
 from glassnet.models.network import Network
 from glassnet.training import metrics
@@ -200,7 +200,8 @@ class Experiment:
 
 def _verdict(higher_is_better: list[Any], other: list[Any], comparisons: int) -> str:
     """Welch's t-test over the seeds, made stricter by the number of comparisons (Bonferroni)."""
-    from scipy.special import stdtr
+    with needed_for("Comparing"):
+        from scipy.special import stdtr
 
     a = np.asarray(higher_is_better, float)
     b = np.asarray(other, float)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Examples
@@ -63,11 +65,12 @@ class Predictions:
 
 def answer(model: Module, examples: Examples, source: str, is_single: bool) -> Answers:
     about = getattr(model, "about", {})
-    outputs = outputs_for(model, examples).reshape(len(examples), -1)
-    if (classes := classes_of(model, outputs.shape[1])) is None:
-        values = in_own_units(outputs, about)
+    outputs = outputs_for(model, examples)
+    outputs = outputs[:, None] if outputs.ndim == 1 else outputs
+    if (classes := classes_of(model, outputs.shape[-1])) is None:
+        values = in_own_units(outputs.reshape(len(examples), -1), about)
         labels = (values[:, 0] if values.shape[1] == 1 else values).tolist()
         return Answers(source, labels, None, is_single)
-    labels = [classes[chosen] for chosen in chosen_classes(outputs).tolist()]
+    labels = np.array(classes, object)[chosen_classes(outputs).reshape(outputs.shape[:-1])].tolist()
     seen = as_image(examples[0][0], about) if is_single else None
     return Answers(source, labels, outputs, is_single, seen, classes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from glassnet.core.module import Module
 from glassnet.errors import require_whole, unknown
 from glassnet.models.architecture import Architecture, assemble, no_weights
-from glassnet.storage.families.family import head_width
+from glassnet.nn.attention import head_width
 
 SIZES = ("blocks", "heads", "width", "hidden", "context", "vocabulary")
 PART_NAMES = {

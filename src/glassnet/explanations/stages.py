@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from glassnet import engines
-from glassnet.core.names import Edits, Watch
-from glassnet.core.tape import Array
+from glassnet.core.names import Edits, Watch, active_watch
+from glassnet.core.tape import Array, using
 from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
 from glassnet.explanations.words import tokenizer_of
@@ -73,14 +73,16 @@ def read_off(
     """
 
     def unembed(given: dict[str, Tensor]) -> dict[str, Tensor]:
-        watch = Watch((), edit)
+        with Watch((), edit).on() as watch:
+            watch.see_parameters(
+                {name: x for name, x in model.arrays().items() if "blocks." not in name}
+            )
+            with using(active_watch, None):
+                return {"scores": model.unembed(given["x"])}
 
-        def parameter(name: str, array: Array) -> Tensor:
-            return Tensor.of(array) if "blocks." in name else watch.see(name, Tensor.of(array))
-
-        return {"scores": model.bound(parameter).unembed(given["x"])}
-
-    return engines.program(unembed, engine_for(model, 1, engine))({"x": vectors})["scores"]
+    return engines.program(unembed, engine_for(model, 1, engine), steady=True)({"x": vectors})[
+        "scores"
+    ]
 
 
 def top_scores(tokenizer: Tokenizer, scores: Array, temperature: float) -> list[Scored]:

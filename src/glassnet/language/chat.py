@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NoReturn
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 from glassnet.language.generation import Generation, new_seed, run_to_end, write
 from glassnet.language.reading import Reader
 from glassnet.language.sampling import Sampler
@@ -25,7 +25,8 @@ def _markers(settings: dict[str, Any]) -> dict[str, str]:
 
 def chat_text(model: Transformer, messages: Messages) -> str:
     """The conversation as the model was trained to see it. The template runs in Jinja's sandbox."""
-    from jinja2 import TemplateError
+    with needed_for("Chatting"):
+        from jinja2 import TemplateError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     settings = model.tokenizer.settings if model.tokenizer else {}

@@ -4,32 +4,37 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from glassnet import engines
+from glassnet.core.arrays import aligned_zeros
+from glassnet.core.layout import gather
 from glassnet.core.names import Edits, Patterns, Watch
+from glassnet.core.parameter import Loan, Parameter
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import run_watched
-from glassnet.engines.arrays import aligned_zeros
-from glassnet.engines.own_code import find_own_code, make_up
+from glassnet.engines.compiling import is_own
+from glassnet.engines.settings import Settings
 from glassnet.errors import GlassnetError
 from glassnet.memory import require_memory
 from glassnet.models.transformer import Transformer
 from glassnet.nn.activations import log_softmax
 from glassnet.nn.attention import Cache
-from glassnet.nn.costs import wanted_outputs
+from glassnet.nn.targets import one_hot
 
 CHUNKS = (1, 16, 256)  # one plan serves any number of tokens up to each of these
 LAST_NAMES = ("final", "logits", "output")  # unless watched, these are for one token only
 FIRST_CAPACITY = 1024
 STAGGER = 16  # rows that lie a power of two apart would crowd each other out of the CPU's cache
 
-_programs: weakref.WeakKeyDictionary[Transformer, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
+_programs: weakref.WeakKeyDictionary[Transformer, tuple[Settings, dict[str, engines.Program]]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def require_causal(model: Transformer, task: str) -> None:
@@ -42,7 +47,7 @@ def require_causal(model: Transformer, task: str) -> None:
 
 def log_probability(logits: Tensor, ids: Tensor) -> Tensor:
     """log P(id) at each position."""
-    return (log_softmax(logits) * wanted_outputs(logits, ids)).sum(-1)
+    return (log_softmax(logits) * one_hot(ids, logits.shape[-1], logits.dtype)).sum(-1)
 
 
 @dataclass(frozen=True)
@@ -55,44 +60,48 @@ class PromptEdit:
         return self.change(value)
 
 
-def shared_parameters(model: Transformer, watch: Watch) -> dict[str, Array]:
+def shared_parameters(model: Transformer, watch: Watch) -> dict[str, Parameter]:
     """Parameters that are recorded just as they are. No program needs to copy them out."""
-    recorded = [(name, x) for name, x in model.parameters().items() if watch.records(name)]
+    recorded = (
+        [(name, x) for name, x in model.arrays().items() if watch.records(name)]
+        if watch.record
+        else []
+    )
     return {name: x for name, x in recorded if not watch.edits(name)}
 
 
-def _state(model: Transformer) -> Hashable:
-    """It changes when a part or an array of the model is replaced."""
-    return make_up(model), *map(id, model.parameters().values())
+def able_engine(model: Transformer, engine: str | None) -> str:
+    """Code of your own inside a language model runs for every token, and so on NumPy."""
+    engine = engines.chosen(engine)
+    return "numpy" if is_own(model, trusting=False) else engine
 
 
-def _reading_program(model: Transformer, engine: str | None, watch: Watch) -> engines.Program:
+def _reading_program(model: Transformer, engine: str, watch: Watch) -> engines.Program:
     """Programs that record and edit nothing are kept for as long as the model stays the same."""
-    frozen = model.with_parameters({})  # the program must not keep the model itself alive
-    shared = shared_parameters(model, watch).keys()
+    reference = weakref.ref(model)  # the program must not keep the model alive
+    shared = set(shared_parameters(model, watch))
     scores_all = any(watch.records(name) or watch.edits(name) for name in LAST_NAMES)
 
     def read(given: dict[str, Tensor]) -> dict[str, Tensor]:
         stored = {name: x for name, x in given.items() if not name.startswith("@")}
         cache, last = Cache(stored, given["@positions"], given["@slots"]), given.get("@only")
-        now = Watch(watch.record, watch.edit)
         only = None if scores_all else last
-        logits = run_watched(frozen, now, given["@ids"], cache=cache, only=only)
+        with Watch(watch.record, watch.edit).on() as now:
+            logits = run_watched(reference(), given["@ids"], cache=cache, only=only)
         now.check()
         if "@next" in given:
             answer = log_probability(logits, given["@next"])
         else:
-            answer = (logits if last is only else logits[last])[0]
+            answer = (logits if last is None or last is only else gather(logits, last, axis=0))[0]
         recorded = {"=" + name: x for name, x in now.values.items() if name not in shared}
         return stored | {"@answer": answer} | recorded
 
-    program = engines.program(read, engine, own_code=find_own_code(model))
+    program = engines.program(read, engine, steady=True)
     if watch.record or watch.edit or engine == "jax":  # a device holds its own copy of the weights
         return program
-    if _programs.get(model, {}).get("state") != (state := _state(model)):
-        _programs[model] = {"state": state}
-    kept: engines.Program = _programs[model].setdefault(engine or engines.DEFAULT_ENGINE, program)
-    return kept
+    if model not in _programs or not _programs[model][0].still_hold():
+        _programs[model] = (Settings(model), {})
+    return _programs[model][1].setdefault(engine, program)
 
 
 class Reader:
@@ -106,11 +115,9 @@ class Reader:
         edit: Edits | None = None,
     ) -> None:
         require_causal(model, "continue or score a text")
-        self.model, self._engine = model, engine
+        self.model, self._asked_engine = model, engine
         self.watch = Watch(record, edit)
         self._watched = bool(self.watch.record or edit)
-        self._cache: dict[str, Array] = {}
-        self._slots = np.zeros(0, np.int32)
         # A watched prompt goes in whole, so that what is recorded or edited has all its tokens.
         self._longest = model.architecture.context if self._watched else CHUNKS[-1]
         self._start_afresh()
@@ -118,9 +125,14 @@ class Reader:
     def _start_afresh(self) -> None:
         model, watch = self.model, self.watch
         self.ids: list[int] = []
+        self._cache: dict[str, Array] = {}
+        self._slots = np.zeros(0, np.int32)
         self.recorded: list[dict[str, Array]] = []
-        self.shared = shared_parameters(model, watch)
-        self._built_for = _state(model)
+        self.shared = {name: np.array(x) for name, x in shared_parameters(model, watch).items()}
+        self._engine = able_engine(model, self._asked_engine)
+        self._settings = Settings(model)
+        self._changed: list[Parameter] = []  # the cache holds only while no weight changes
+        self._loan = Loan(model.arrays().values(), self._changed.append)
         self._program = self._later = _reading_program(model, self._engine, watch)
         lasting = {name: x for name, x in watch.edit.items() if not isinstance(x, PromptEdit)}
         if len(lasting) < len(watch.edit):
@@ -188,6 +200,8 @@ class Reader:
 
     def read(self, ids: Sequence[int]) -> Array:
         """Take in more tokens, and return the scores for the one after them."""
+        if self._changed:
+            ids = self.rewind_to([*self.ids, *ids])
         return self._run(ids, None)[-1]
 
     def score(self, ids: Sequence[int]) -> Array:
@@ -197,7 +211,7 @@ class Reader:
 
     def rewind_to(self, ids: Sequence[int]) -> list[int]:
         """Keep what is shared with the start of `ids`, and return the rest: at least one token."""
-        if _state(self.model) != self._built_for:
+        if self._changed or not self._settings.still_hold():
             self._start_afresh()
         pairs = enumerate(zip(self.ids, ids[:-1], strict=False))
         del self.ids[next((i for i, (a, b) in pairs if a != b), len(ids) - 1) :]

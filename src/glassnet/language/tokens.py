@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tokenizers
 
 from glassnet.core.tape import Array
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 
 MAX_CHARACTERS = 1_000_000  # in one prompt; `encode_long` has no such limit
 PIECE = 50_000  # characters of a long text that are tokenized at a time
@@ -24,6 +23,13 @@ PIECE = 50_000  # characters of a long text that are tokenized at a time
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = {chr(byte): byte for byte in _PRINTABLE}
 _BYTES |= {chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))}
+
+
+def _library() -> Any:
+    with needed_for("Splitting text into tokens"):
+        import tokenizers
+
+    return tokenizers
 
 
 @dataclass
@@ -35,20 +41,25 @@ class Token:
 
 
 class Tokenizer:
-    def __init__(self, inner: tokenizers.Tokenizer, settings: dict[str, Any]) -> None:
+    def __init__(self, inner: Any, settings: dict[str, Any]) -> None:
         inner.no_truncation()
         inner.no_padding()
         self.inner, self.settings = inner, settings
         self._byte_level = "ByteLevel" in repr(inner.decoder)
         # A vocabulary of characters has no token for "unknown": the library would drop them silently.
-        self._only_known = isinstance(inner.decoder, tokenizers.decoders.Fuse)
+        self._only_known = isinstance(inner.decoder, _library().decoders.Fuse)
 
     @classmethod
     def from_file(cls, path: Path, settings: dict[str, Any]) -> Tokenizer:
+        tokenizers = _library()
         try:
             return cls(tokenizers.Tokenizer.from_file(str(path)), settings)
         except Exception as error:  # the library raises nothing more particular
             raise GlassnetError(f"{path} is not a valid tokenizer: {error}.") from None
+
+    @classmethod
+    def from_json(cls, text: str, settings: dict[str, Any]) -> Tokenizer:
+        return cls(_library().Tokenizer.from_str(text), settings)
 
     def to_json(self) -> str:
         return str(self.inner.to_str())
@@ -178,6 +189,7 @@ class TextStream:
 
 def learn_tokenizer(text: str, kind: str, size: int) -> Tokenizer:
     """One token for each character in the text, or `size` tokens learnt by byte-pair encoding."""
+    tokenizers = _library()
     if kind == "characters":
         vocabulary = {character: i for i, character in enumerate(sorted(set(text)))}
         inner = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))

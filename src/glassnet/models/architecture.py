@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from glassnet.core.module import Module
+from glassnet.core.parameter import Parameter
 from glassnet.core.tape import Array, Shape
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.models.transformer import MaskedWordHead, Transformer
 from glassnet.nn.attention import Attention
 from glassnet.nn.blocks import Block, FeedForward, GatedFeedForward, NormAfterBlock
-from glassnet.nn.linear import LayerNorm, Linear, RMSNorm
+from glassnet.nn.linear import Linear
+from glassnet.nn.norms import LayerNorm, RMSNorm
 
 Weights = Callable[[str, Shape], Array]  # gives the parameter with this name and shape
 ALL_BIASES = frozenset({"query", "key", "value", "merge", "gate", "up", "down", "dense", "norm"})
@@ -65,36 +67,36 @@ def assemble(
 ) -> Transformer:
     """Build the model, asking `weights` for each parameter. `finish` may replace a large matrix."""
 
+    def parameter(name: str, size: Shape) -> Parameter:
+        return Parameter.over(weights(name, size))
+
     def linear(name: str, outputs: int, inputs: int) -> Linear:
         biased = name.rpartition(".")[2] in shape.biases
-        weight = weights(f"{name}.weight", (outputs, inputs))
-        part = Linear(weight, weights(f"{name}.bias", (outputs,)) if biased else None)
+        weight = parameter(f"{name}.weight", (outputs, inputs))
+        part = Linear.of(
+            weight=weight, bias=parameter(f"{name}.bias", (outputs,)) if biased else None
+        )
         return finish(name, part) if finish and name not in ("position", "segment") else part
 
     def norm(name: str, width: int = shape.width) -> Module:
-        gain = weights(f"{name}.gain", (width,))
+        gain = parameter(f"{name}.gain", (width,))
         if shape.rms_norm:
-            return RMSNorm(gain, shape.epsilon)
-        return LayerNorm(
-            gain,
-            weights(f"{name}.bias", (width,)) if "norm" in shape.biases else None,
-            shape.epsilon,
-        )
+            return RMSNorm.of(gain=gain, epsilon=shape.epsilon)
+        bias = parameter(f"{name}.bias", (width,)) if "norm" in shape.biases else None
+        return LayerNorm.of(gain=gain, bias=bias, epsilon=shape.epsilon)
 
     def attention(name: str) -> Attention:
         own = shape.heads * shape.head_width
         shared = shape.shared_heads * shape.head_width
-        return Attention(
-            linear(f"{name}.query", own, shape.width),
-            linear(f"{name}.key", shared, shape.width),
-            linear(f"{name}.value", shared, shape.width),
-            linear(f"{name}.merge", shape.width, own),
-            shape.head_width,
-            *[
-                norm(f"{name}.{x}_norm", shape.head_width)
-                for x in ("query", "key")
-                if shape.head_norm
-            ],
+        norms = ("query_norm", "key_norm") if shape.head_norm else ()
+        return Attention.of(
+            query=linear(f"{name}.query", own, shape.width),
+            key=linear(f"{name}.key", shared, shape.width),
+            value=linear(f"{name}.value", shared, shape.width),
+            merge=linear(f"{name}.merge", shape.width, own),
+            head_width=shape.head_width,
+            causal=shape.causal,
+            **{word: norm(f"{name}.{word}", shape.head_width) for word in norms},
         )
 
     def feed_forward(name: str) -> FeedForward:
@@ -114,11 +116,11 @@ def assemble(
         model.segment = linear("segment", shape.segments, shape.width)
         model.embedding_norm = norm("embedding_norm")
     model.blocks = [
-        (Block if shape.causal else NormAfterBlock)(
-            norm(f"blocks.{i}.attention_norm"),
-            attention(f"blocks.{i}.attention"),
-            norm(f"blocks.{i}.feed_forward_norm"),
-            feed_forward(f"blocks.{i}.feed_forward"),
+        (Block if shape.causal else NormAfterBlock).of(
+            attention_norm=norm(f"blocks.{i}.attention_norm"),
+            attention=attention(f"blocks.{i}.attention"),
+            feed_forward_norm=norm(f"blocks.{i}.feed_forward_norm"),
+            feed_forward=feed_forward(f"blocks.{i}.feed_forward"),
         )
         for i in range(shape.blocks)
     ]
@@ -128,7 +130,7 @@ def assemble(
         model.final = MaskedWordHead(
             linear("final.dense", shape.width, shape.width), shape.activation, norm("final.norm")
         )
-        model.output_bias = weights("output_bias", (shape.vocabulary,))
+        model.output_bias = parameter("output_bias", (shape.vocabulary,))
     if shape.predicts and not shape.tied:
         model.unembedding = linear("unembedding", shape.vocabulary, shape.width)
     return model

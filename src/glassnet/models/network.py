@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glassnet.core.module import Module, precision
+from glassnet.core.arrays import precision
+from glassnet.core.module import Module
 from glassnet.core.tensor import Tensor
 from glassnet.encoded import Encoded
-from glassnet.errors import GlassnetError, look_up, require_whole
-from glassnet.nn import costs
+from glassnet.errors import GlassnetError
 from glassnet.nn.activations import (
     Activation,
     find_activation,
@@ -21,7 +21,8 @@ from glassnet.nn.activations import (
     step,
     tanh,
 )
-from glassnet.nn.layers import Layer, check_sizes
+from glassnet.nn.layers import Layer
+from glassnet.nn.starts import Start, check_sizes, generator
 
 MAX_LAYERS = 1000
 Choice = str | Activation
@@ -46,33 +47,46 @@ class Network(Module):
         *,
         output: Choice | None = None,
         dropout: float = 0.0,
+        bias: bool = True,
+        start: Start = "lecun",
         seed: int | None = 0,
         dtype: DTypeLike = "float32",
     ) -> None:
         self.dtype = precision(dtype)
-        self.cost: str | costs.Cost | None = None  # the one that it was last trained with
-        self._about: dict[str, Any] = {}
         parts: list[Any] = list(layers) if isinstance(layers, Iterable) else [layers]
         if parts and all(isinstance(part, Module) for part in parts):
-            if activation or output or dropout or self.dtype not in (np.float32, parts[0].dtype):
+            widest = max((part.dtype for part in parts), key=lambda dtype: dtype.itemsize)
+            is_plain = (activation, output, dropout, bias, start) == (None, None, 0, True, "lecun")
+            if not is_plain or self.dtype not in (np.float32, widest):
                 raise GlassnetError(
-                    "Ready-made layers bring their own activation, dropout and dtype."
+                    "Ready-made layers bring their own activation, dropout, weights and dtype."
                 )
             self.layers: list[Any] = parts
-            self.dtype = parts[0].dtype
+            self.dtype = widest
             return
+        if any(isinstance(part, Module) or callable(part) for part in parts):
+            raise GlassnetError(
+                "Give either sizes or parts. An activation goes inside its layer, as in gn.Layer(4, 8, 'relu')."
+            )
         if not 2 <= len(parts) <= MAX_LAYERS + 1:
             raise GlassnetError(
                 f"Give the number of inputs and then the size of each of 1 to {MAX_LAYERS} layers, "
                 "such as [784, 16, 10]."
             )
         check_sizes(parts)
-        if seed is not None:
-            require_whole("The seed", seed, least=0)
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         curves = _activations(parts, activation, output)
         self.layers = [
-            Layer(inputs, outputs, curve, dropout=dropout, seed=rng, dtype=dtype)
+            Layer(
+                inputs,
+                outputs,
+                curve,
+                bias=bias,
+                dropout=dropout,
+                start=start,
+                seed=rng,
+                dtype=dtype,
+            )
             for (inputs, outputs), curve in zip(pairwise(parts), curves, strict=True)
         ]
         self.layers[-1].dropout = 0  # the outputs are the answer, so none is silenced
@@ -91,9 +105,8 @@ class Network(Module):
         return super().accept(x)
 
     @property
-    def about(self) -> dict[str, Any]:
-        """What its numbers mean, as learnt from the data: class names, image shape, data set."""
-        return self._about
+    def takes_ids(self) -> bool:  # type: ignore[override]
+        return bool(self.layers[0].takes_ids)
 
     def __repr__(self) -> str:
         return "Network([\n" + "".join(f"    {layer!r},\n" for layer in self.layers) + "])"
@@ -112,30 +125,3 @@ def _activations(
         suits = hidden in (sigmoid, tanh, step, identity) or (count == 1 and activation is not None)
         output = hidden if suits else softmax if sizes[-1] > 1 else identity
     return [*[hidden] * (count - 1), output]
-
-
-def last_activation(model: Any) -> Activation | None:
-    """The activation that makes a model's outputs, if it has one."""
-    last = model.layers[-1] if isinstance(model, Network) else model
-    return find_activation(last.activation) if hasattr(last, "activation") else None
-
-
-def find_cost(model: Any, choice: str | costs.Cost | None = None) -> costs.Cost:
-    """A cost by name, or your own function of (outputs, targets), which then have the same shape.
-
-    By default it is the model's own, or else cross-entropy after a softmax and quadratic otherwise.
-    """
-    last = last_activation(model)
-    choice = choice or getattr(model, "cost", None)
-    choice = choice or ("cross-entropy" if last is softmax else "quadratic")
-    if callable(choice):
-        return costs.with_full_targets(choice)
-    cross_entropies: dict[Activation | None, costs.Cost] = {
-        softmax: costs.cross_entropy_of_softmax,
-        sigmoid: costs.cross_entropy_of_sigmoid,
-    }
-    known = {
-        "quadratic": costs.quadratic,
-        "cross-entropy": cross_entropies.get(last, costs.cross_entropy),
-    }
-    return look_up("cost", choice.replace("_", "-"), known)

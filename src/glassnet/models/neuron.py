@@ -1,9 +1,12 @@
 """One neuron: weigh the inputs, add a bias, apply the activation."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from glassnet.core.module import Module, Parameter, finite_numbers, precision
+from glassnet.core.arrays import finite_numbers, precision
+from glassnet.core.module import Module
 from glassnet.core.names import named
 from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
@@ -21,6 +24,8 @@ class Neuron(Module):
     0.645656
     """
 
+    takes_ids = False
+
     def __init__(
         self,
         weights: ArrayLike,
@@ -30,10 +35,10 @@ class Neuron(Module):
     ) -> None:
         self.dtype = precision(dtype)
         self.activation: str | Activation = find_activation(activation)
-        self.weight: Parameter = finite_numbers("weights", weights, self.dtype)
+        self.weight: Any = finite_numbers("weights", weights, self.dtype)
         if self.weight.ndim != 1 or not self.weight.size:
             raise GlassnetError("A neuron's weights are a flat list, with one for each input.")
-        self.bias: Parameter = np.zeros(())
+        self.bias: Any = np.zeros(())
         self.bias = bias
 
     def forward(self, x: Tensor) -> Tensor:

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glassnet.core.module import Module, Parameter
+from glassnet.core.layout import gather
+from glassnet.core.module import Module
 from glassnet.core.names import named
-from glassnet.core.tape import Array
+from glassnet.core.tape import Array, current_tape
 from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
 from glassnet.nn.attention import Cache, Places, Rotation
 from glassnet.nn.blocks import Block
 from glassnet.nn.layers import activate
-from glassnet.nn.linear import Linear
+from glassnet.nn.linear import Linear, require_ids
 
 if TYPE_CHECKING:
     from glassnet.models.architecture import Architecture
@@ -24,9 +25,11 @@ class Transformer(Module):
     """Token ids in, and for each token a score (logit) for every token of the vocabulary out.
 
     One class serves every family; `architecture.assemble` picks the parts. Optional ones are None.
+    Its `about` says where it came from: its "name", its "config" and its "end_ids".
     """
 
-    cost = "cross-entropy"
+    cost = "softmax-cross-entropy"
+    bookkeeping = (*Module.bookkeeping, "_tokenizer")
     end_axes = ("token", "token vocabulary")
     embedding: Linear
     position: Linear | None = None  # a learnt vector for each position, unless they are rotary
@@ -35,12 +38,19 @@ class Transformer(Module):
     blocks: list[Block]
     final: Module | None = None  # a norm, or BERT's head
     unembedding: Linear | None = None  # if None, the embedding table is used again
-    output_bias: Parameter | None = None
+    output_bias: Any = None
 
     def __init__(self, architecture: Architecture) -> None:
         self.architecture = architecture
-        self.tokenizer: Any = None
-        self._about: dict[str, Any] = {}
+        self._tokenizer: Any = None
+
+    @property
+    def tokenizer(self) -> Any:
+        return self._tokenizer
+
+    @tokenizer.setter
+    def tokenizer(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
 
     def forward(
         self,
@@ -65,7 +75,11 @@ class Transformer(Module):
             x = block(x, places)
         if not self.architecture.predicts:
             return x
-        return named("logits", self.unembed(x if only is None else x[only]), "token vocabulary")
+        return named(
+            "logits",
+            self.unembed(x if only is None else gather(x, only, axis=0)),
+            "token vocabulary",
+        )
 
     def unembed(self, x: Tensor) -> Tensor:
         """A token's score is the dot product of its row of W_U with the vector."""
@@ -85,7 +99,11 @@ class Transformer(Module):
         return Places(visible, rotation, cache)
 
     def accept(self, x: Any) -> Tensor:
-        return x if isinstance(x, Tensor) else Tensor.of(self.ids(x))
+        if isinstance(x, Tensor):
+            return (
+                current_tape().check(x, require_ids, self.architecture.vocabulary).astype(np.int32)
+            )
+        return Tensor.of(self.ids(x))
 
     def ids(self, text: Any) -> Array:
         """The token ids for a text, or given ids once they are checked."""
@@ -97,7 +115,8 @@ class Transformer(Module):
         except ValueError:
             raise GlassnetError("In a batch of token ids, all rows must be equally long.") from None
         shape = self.architecture
-        if not ids.size or ids.dtype.kind not in "iu" or ids.ndim not in (1, 2):
+        is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and not (ids % 1).any())
+        if not ids.size or not is_whole or ids.ndim not in (1, 2):
             raise GlassnetError("Give a text, a list of token ids, or a batch of such lists.")
         if ids.shape[-1] > shape.context:
             raise GlassnetError(
@@ -106,11 +125,6 @@ class Transformer(Module):
         if ids.min() < 0 or ids.max() >= shape.vocabulary:
             raise GlassnetError(f"Token ids run from 0 to {shape.vocabulary - 1:,} in this model.")
         return ids.astype(np.int32)
-
-    @property
-    def about(self) -> dict[str, Any]:
-        """Where it came from: its "name", its "config" and its "end_ids"."""
-        return self._about
 
     def __repr__(self) -> str:
         shape = self.architecture

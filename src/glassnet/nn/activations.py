@@ -12,18 +12,6 @@ from glassnet.errors import look_up
 Activation = Callable[[Tensor], Tensor]
 
 
-class Squashed(Tensor):
-    """Values from 0 to 1 that remember the scores they came from.
-
-    A probability can round to exactly 0, and its logarithm is then lost. The scores still have it.
-    """
-
-    scores: Tensor
-
-    def __init__(self, values: Tensor, scores: Tensor) -> None:
-        self.node, self.scores = values.node, scores
-
-
 def _numbers(z: Operand) -> Tensor:
     return as_floats([z])[0]
 
@@ -49,8 +37,7 @@ def sigmoid(z: Operand) -> Tensor:
     >>> sigmoid([-800, 0, 800]).tolist()
     [0.0, 0.5, 1.0]
     """
-    z = _numbers(z)
-    return Squashed(logistic(z), z)
+    return logistic(z)
 
 
 def tanh(z: Operand) -> Tensor:
@@ -92,26 +79,25 @@ def silu(z: Operand) -> Tensor:
     return z * logistic(z)
 
 
-def softmax(z: Operand) -> Tensor:
-    """eᶻⁱ / Σⱼ eᶻʲ along the last axis: scores become probabilities that sum to 1.
+def softmax(z: Operand, axis: int = -1) -> Tensor:
+    """eᶻⁱ / Σⱼ eᶻʲ along an axis: scores become probabilities that sum to 1.
 
     >>> [round(p, 6) for p in softmax([900, 901, 902]).tolist()]
     [0.090031, 0.244728, 0.665241]
     """
-    z = _numbers(z)
-    exponentials = exp(_shifted(z))
-    return Squashed(exponentials / exponentials.sum(-1, keepdims=True), z)
+    exponentials = exp(_shifted(_numbers(z), axis))
+    return exponentials / exponentials.sum(axis, keepdims=True)
 
 
-def log_softmax(z: Operand) -> Tensor:
+def log_softmax(z: Operand, axis: int = -1) -> Tensor:
     """log(softmax(z)), right even where the probability itself would round to 0."""
-    shifted = _shifted(_numbers(z))
-    return shifted - log(exp(shifted).sum(-1, keepdims=True))
+    shifted = _shifted(_numbers(z), axis)
+    return shifted - log(exp(shifted).sum(axis, keepdims=True))
 
 
-def _shifted(z: Tensor) -> Tensor:
+def _shifted(z: Tensor, axis: int) -> Tensor:
     """Lowering every score alike changes no probability, and keeps eᶻ from overflowing."""
-    return z - stop_gradient(z.max(-1, keepdims=True))
+    return z - stop_gradient(z.max(axis, keepdims=True))
 
 
 ACTIVATIONS: dict[str, Activation] = {
@@ -128,6 +114,16 @@ ACTIVATIONS: dict[str, Activation] = {
         silu,
         softmax,
     )
+}
+
+
+# The lowest and highest value of those that cannot give every number.
+REACH: dict[Activation | None, tuple[float, float]] = {
+    **dict.fromkeys([step, sigmoid, softmax], (0, 1)),
+    tanh: (-1, 1),
+    relu: (0, math.inf),
+    **dict.fromkeys([gelu, gelu_tanh], (-0.17, math.inf)),
+    silu: (-0.28, math.inf),
 }
 
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from glassnet.core.arithmetic import cos, sin, where
 from glassnet.core.layout import scatter
 from glassnet.core.module import Module
-from glassnet.core.names import active_path, named
+from glassnet.core.names import active_watch, named
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
+from glassnet.errors import GlassnetError, require_whole
 from glassnet.nn.activations import softmax
 from glassnet.nn.linear import Linear
+from glassnet.nn.starts import Seed, Start, generator
 
 
 def attend(
@@ -40,6 +44,13 @@ def per_head(a: Tensor, b: Tensor) -> Tensor:
         return a @ b
     groups = a.reshape(*b.shape[:-2], -1, *a.shape[-2:]) @ b[..., None, :, :]
     return groups.reshape(*a.shape[:-1], b.shape[-1])
+
+
+def head_width(width: int, heads: int) -> int:
+    require_whole("The number of heads", heads)
+    if width % heads:
+        raise GlassnetError(f"A width of {width} cannot be split evenly among {heads} heads.")
+    return width // heads
 
 
 class Rotation:
@@ -69,7 +80,7 @@ class Cache:
 
     def extend(self, word: str, new: Tensor) -> Tensor:
         """Write the new tokens' vectors in their places, and return everyone's."""
-        name = active_path.get() + word
+        name = active_watch.get().path + word  # type: ignore[union-attr]
         self.stored[name] = scatter(self.stored[name], self.positions, new, axis=1, add=False)
         return self.stored[name][:, : self.slots.shape[0]]
 
@@ -84,22 +95,38 @@ class Places:
 
 
 class Attention(Module):
-    """Several heads attend side by side, each with its own slice of W_Q, W_K and W_V."""
+    """Several heads attend side by side, each with its own slice of W_Q, W_K and W_V.
+
+    It takes (token, width), or a batch of such. If `causal`, a token sees only itself and those
+    before it, as in a GPT. A call may hide more with `visible`: true or false for each (query, key).
+
+    >>> Attention(16, heads=4)(np.ones((5, 16))).shape
+    (5, 16)
+    """
+
+    takes_ids = False
+    query_norm: Module | None = None
+    key_norm: Module | None = None
 
     def __init__(
         self,
-        query: Linear,
-        key: Linear,
-        value: Linear,
-        merge: Linear,
-        head_width: int,
-        query_norm: Module | None = None,
-        key_norm: Module | None = None,
+        width: int,
+        heads: int,
+        *,
+        causal: bool = True,
+        bias: bool = True,
+        start: Start = "lecun",
+        seed: Seed = None,
+        dtype: DTypeLike = "float32",
     ) -> None:
-        self.query, self.key, self.value, self.merge = query, key, value, merge
-        self.head_width, self.query_norm, self.key_norm = head_width, query_norm, key_norm
+        require_whole("The width", width)
+        self.head_width, self.causal, rng = head_width(width, heads), causal, generator(seed)
+        self.query, self.key, self.value, self.merge = (
+            Linear(width, width, bias=bias, start=start, seed=rng, dtype=dtype) for _ in range(4)
+        )
 
-    def forward(self, x: Tensor, places: Places) -> Tensor:
+    def forward(self, x: Tensor, places: Places | None = None, *, visible: Any = None) -> Tensor:
+        places = places or self.places(x, visible)
         queries, keys, values = (self.split(make(x)) for make in (self.query, self.key, self.value))
         if self.query_norm and self.key_norm:
             queries, keys = self.query_norm(queries), self.key_norm(keys)
@@ -114,6 +141,29 @@ class Attention(Module):
         heads = named("heads", attend(queries, keys, values, places.visible), "head token width")
         side_by_side = heads.swapaxes(-3, -2).reshape(*x.shape[:-1], -1)
         return named("output", self.merge(side_by_side), "token width")
+
+    def places(self, x: Tensor, visible: Any) -> Places:
+        if x.ndim < 2:
+            raise GlassnetError(f"Attention takes one vector for each token, not shape {x.shape}.")
+        tokens = x.shape[-2]
+        allowed = Tensor(np.tri(tokens) if self.causal else True, bool)
+        if visible is None:
+            return Places(allowed)
+        visible = Tensor(visible, bool)
+        if visible.ndim not in (2, x.ndim) or visible.shape[-2:] not in (
+            (tokens, tokens),
+            (1, tokens),
+        ):
+            raise GlassnetError(
+                f"For an input of shape {x.shape}, `visible` needs the shape (query, key) or, in a "
+                f"batch, (example, query, key), but it has {visible.shape}."
+            )
+        itself = np.eye(tokens, dtype=bool)  # so that no row is empty
+        return Places(((allowed & visible) | itself)[..., None, :, :])
+
+    def __repr__(self) -> str:
+        width = len(self.merge.weight)
+        return f"Attention({width}, heads={len(self.query.weight) // self.head_width}, causal={self.causal})"
 
     def split(self, x: Tensor) -> Tensor:
         """(token, heads × width) becomes (head, token, width)."""

@@ -1,20 +1,20 @@
 """Costs: one number that says how wrong the outputs are. Each is a mean over the examples."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
 
 import numpy as np
 
-from glassnet.core.arithmetic import exp, log, where
-from glassnet.core.module import finite_numbers
-from glassnet.core.primitive import as_floats, is_float
-from glassnet.core.tape import Array, DType, Shape
+from glassnet.core.arithmetic import where
+from glassnet.core.primitive import as_floats
+from glassnet.core.tape import Array, current_tape
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError
-from glassnet.nn.activations import Squashed, log_softmax
+from glassnet.nn.activations import log_softmax
+from glassnet.nn.logarithms import curve_behind, log_of, log_of_rest, log_sigmoid
+from glassnet.nn.targets import wanted_outputs
 
 Cost = Callable[[Tensor, Tensor], Tensor]
+SUM_TOLERANCE = 0.02  # probabilities that were rounded to two places still pass
 
 
 def quadratic(outputs: Operand, targets: Operand) -> Tensor:
@@ -27,87 +27,70 @@ def quadratic(outputs: Operand, targets: Operand) -> Tensor:
     return _mean_over_examples((a - wanted_outputs(a, targets)) ** 2)
 
 
-def cross_entropy(scores: Operand, targets: Operand) -> Tensor:
-    """C = −log P(right class), where P = softmax(scores). Scores are also called logits.
+def cross_entropy(probabilities: Operand, targets: Operand) -> Tensor:
+    """C = −log P(right class). For scores that have not been through softmax, see the next.
 
-    >>> cross_entropy([0, 900], 0).item()
+    >>> print(f"{cross_entropy([0.2, 0.8], 1):.4f}")
+    0.2231
+    """
+    (p,) = as_floats([probabilities])
+    if curve_behind(p) != "softmax":
+        p = current_tape().check(p, require_distribution, each=False)
+    return _surprise(wanted_outputs(p, targets), log_of(p))
+
+
+def softmax_cross_entropy(scores: Operand, targets: Operand) -> Tensor:
+    """`cross_entropy` of softmax(scores), as PyTorch's. Scores are also called logits.
+
+    >>> softmax_cross_entropy([0, 900], 0).item()
     900.0
     """
-    (z,) = as_floats([scores.scores if isinstance(scores, Squashed) else scores])
+    (z,) = as_floats([scores])
+    return _surprise(wanted_outputs(z, targets), log_softmax(z))
+
+
+def binary_cross_entropy(probabilities: Operand, targets: Operand) -> Tensor:
+    """C = −Σⱼ [yⱼ log aⱼ + (1 − yⱼ) log(1 − aⱼ)], where each aⱼ is the chance of a yes."""
+    (a,) = as_floats([probabilities])
+    if curve_behind(a) is None:
+        a = current_tape().check(a, require_chances)
+    y = wanted_outputs(a, targets)
+    return _surprise(y, log_of(a)) + _surprise(1 - y, log_of_rest(a))
+
+
+def sigmoid_cross_entropy(scores: Operand, targets: Operand) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(scores)."""
+    (z,) = as_floats([scores])
     y = wanted_outputs(z, targets)
-    return -_mean_over_examples(where(y == 0, 0, y * log_softmax(z)))  # 0 · log 0 counts as 0
+    return _surprise(y, log_sigmoid(z)) + _surprise(1 - y, log_sigmoid(-z))
 
 
-def binary_cross_entropy(scores: Operand, targets: Operand) -> Tensor:
-    """C = −Σⱼ [yⱼ log aⱼ + (1 − yⱼ) log(1 − aⱼ)], where each a = sigmoid(score) is a yes or no."""
-    (z,) = as_floats([scores.scores if isinstance(scores, Squashed) else scores])
-    y = wanted_outputs(z, targets)
-    # The same formula with the sigmoid put in, arranged so that no exponential can overflow.
-    return _mean_over_examples(where(z < 0, 0, z) - y * z + log(1 + exp(-abs(z))))
-
-
-def cross_entropy_of_softmax(outputs: Tensor, targets: Tensor) -> Tensor:
-    """`cross_entropy` for a network's outputs, which an edit may have cut off from their scores."""
-    if isinstance(outputs, Squashed):
-        return cross_entropy(outputs, targets)
-    y = wanted_outputs(outputs, targets)
-    return -_mean_over_examples(y * log(where(y == 0, 1, outputs)))
-
-
-def cross_entropy_of_sigmoid(outputs: Tensor, targets: Tensor) -> Tensor:
-    """The same for sigmoid outputs: each one is a choice between yes and no."""
-    if isinstance(outputs, Squashed):
-        return binary_cross_entropy(outputs, targets)
-    y = wanted_outputs(outputs, targets)
-    return cross_entropy_of_softmax(outputs, y) + cross_entropy_of_softmax(1 - outputs, 1 - y)
+def _surprise(y: Tensor, log_p: Tensor) -> Tensor:
+    return -_mean_over_examples(where(y == 0, 0, y * log_p))  # 0 · log 0 counts as 0
 
 
 def _mean_over_examples(terms: Tensor) -> Tensor:
     return terms.sum(-1).mean() if terms.ndim else terms
 
 
-def wanted_outputs(outputs: Tensor, targets: Operand) -> Tensor:
-    """Targets in the shape of the outputs. Class 2 of four becomes [0, 0, 1, 0]."""
-    if not isinstance(targets, Tensor):
-        targets = Tensor.of(checked_targets(targets, outputs.shape, outputs.dtype))
-    if _are_classes(targets.shape, outputs.shape):
-        classes = Tensor.of(np.arange(outputs.shape[-1], dtype=np.int32))
-        return (targets.reshape(*targets.shape, 1) == classes).astype(outputs.dtype)
-    return targets.reshape(outputs.shape).astype(outputs.dtype)
-
-
-def with_full_targets(cost: Cost) -> Cost:
-    """Someone's own cost gets targets in the outputs' shape, so that `a - y` cannot broadcast."""
-    if getattr(cost, "__module__", None) == __name__:
-        return cost
-    return wraps(cost)(lambda outputs, targets: cost(outputs, wanted_outputs(outputs, targets)))
-
-
-def checked_targets(targets: Any, shape: Shape, dtype: DType) -> Array:
-    """Targets for outputs of this shape: whole class numbers, or values in that same shape."""
-    array = np.asarray(targets)
-    if is_float(array.dtype) or array.dtype == object:
-        array = finite_numbers("target", targets, np.float64)
-    if len(shape) > 1 and shape[-1] > 1 and array.shape == (*shape[:-1], 1):
-        array = array[..., 0]  # class numbers in a column
-    if not _are_classes(array.shape, shape):
-        return finite_numbers("target", array, dtype).reshape(shape)
-    wrong = (array < 0) | (array >= shape[-1]) | (array != array.astype(np.int64))
-    if wrong.any():
+def require_distribution(p: Array) -> None:
+    """Numbers that are no longer finite pass, so that the cost shows what has happened."""
+    if not p.ndim or p.shape[-1] < 2:
         raise GlassnetError(
-            f"The label {array[wrong].flat[0]:g} is out of range: with {shape[-1]} outputs, "
-            f"labels are the whole numbers from 0 to {shape[-1] - 1}."
+            "cross_entropy chooses among two or more outputs. For one yes or no, use gn.binary_cross_entropy."
         )
-    return array.astype(np.int32)
+    sums = p.sum(-1, np.float64)
+    if p.min() < 0 or (abs(sums - 1) > SUM_TOLERANCE).any():
+        raise GlassnetError(
+            f"cross_entropy takes probabilities, from 0 to 1 and adding up to 1, but these run from {p.min():.4g} "
+            f"to {p.max():.4g} and add up to {sums.flat[abs(sums - 1).argmax()]:.4g}. For scores, use "
+            "gn.softmax_cross_entropy; for sigmoid outputs, gn.binary_cross_entropy."
+        )
 
 
-def _are_classes(targets: Shape, outputs: Shape) -> bool:
-    """Targets are never broadcast: a row against a column would compare everything to everything."""
-    if targets in (outputs, (*outputs, 1)) or (*targets, 1) == outputs:
-        return False
-    if targets == outputs[:-1]:
-        return True
-    raise GlassnetError(
-        f"Targets of shape {targets} do not fit outputs of shape {outputs}. "
-        "Give one class number for each example, or one value for each output."
-    )
+def require_chances(a: Array) -> None:
+    if a.min() < 0 or a.max() > 1:
+        raise GlassnetError(
+            f"binary_cross_entropy takes probabilities, from 0 to 1, but these run from {a.min():.4g} to "
+            f"{a.max():.4g}. For scores, use gn.sigmoid_cross_entropy."
+        )

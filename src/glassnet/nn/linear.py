@@ -1,47 +1,97 @@
-"""A weight matrix on its own, and norms: the small parts of a transformer."""
+"""A weight matrix on its own: to multiply by, or to look rows up in."""
 
-from glassnet.core.arithmetic import sqrt
-from glassnet.core.module import Module, Parameter
-from glassnet.core.tensor import Tensor
-from glassnet.nn.layers import weighted_sum
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glassnet.core.arrays import precision
+from glassnet.core.layout import gather
+from glassnet.core.module import Module
+from glassnet.core.names import named
+from glassnet.core.tape import Array, current_tape
+from glassnet.core.tensor import Tensor, as_tensor
+from glassnet.errors import GlassnetError
+from glassnet.nn.layers import require_width, weighted_sum
+from glassnet.nn.starts import Seed, Start, filled, starting_weights
 
 
 class Linear(Module):
     """Wx + b, with no activation. The weight is (outputs, inputs)."""
 
-    def __init__(self, weight: Parameter, bias: Parameter | None = None) -> None:
-        self.weight, self.bias = weight, bias
+    takes_ids = False
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        bias: bool = True,
+        start: Start = "lecun",
+        seed: Seed = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        self.dtype = precision(dtype)
+        self.weight: Any = starting_weights(outputs, inputs, start, seed, dtype)
+        self.bias: Any = filled(outputs, 0, dtype) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
         return weighted_sum(x, self.weight, self.bias)
 
     def rows(self, ids: Tensor) -> Tensor:
-        """The weight as a table to look things up in. An embedding is no more than this."""
-        found: Tensor = self.weight[ids]
-        return found.astype(self.dtype)
+        """The weight as a table to look things up in."""
+        return gather(self.weight, ids, axis=0).astype(self.dtype)
 
 
-class LayerNorm(Module):
-    """Give each token's vector mean 0 and variance 1, then a learnt gain and bias."""
+class Embedding(Module):
+    """A table with one learnt vector for each id, such as a token's. Looking up is all that it does.
 
-    def __init__(self, gain: Parameter, bias: Parameter | None, epsilon: float) -> None:
-        self.gain, self.bias, self.epsilon = gain, bias, epsilon
+    >>> Embedding(27, 8)([[5, 13, 13]]).shape
+    (1, 3, 8)
+    """
+
+    def __init__(
+        self,
+        count: int,
+        width: int,
+        *,
+        start: Start = "lecun",
+        seed: Seed = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        self.dtype = precision(dtype)
+        self.weight: Any = starting_weights(count, width, start, seed, dtype)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        ids = current_tape().check(ids, require_ids, len(self.weight))
+        return named("vectors", gather(self.weight, ids, axis=0), "width")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.weight.shape}"
+
+
+class Positions(Embedding):
+    """Add a learnt vector for each place in a sequence: `Positions(context, width)`.
+
+    Attention alone cannot tell which token came first.
+    """
+
+    takes_ids = False
 
     def forward(self, x: Tensor) -> Tensor:
-        x = unit_size(x - x.mean(-1, keepdims=True), self.epsilon) * self.gain
-        return x if self.bias is None else x + self.bias  # type: ignore[no-any-return]
+        context, width = self.weight.shape
+        require_width(x, width)
+        if x.ndim < 2 or x.shape[-2] > context:
+            raise GlassnetError(
+                f"Expected up to {context} tokens of width {width}, but the input has shape {x.shape}."
+            )
+        return x + named("vectors", as_tensor(self.weight)[: x.shape[-2]], "token width")
 
 
-class RMSNorm(Module):
-    """The same without the centring: only the vector's length is set."""
-
-    def __init__(self, gain: Parameter, epsilon: float) -> None:
-        self.gain, self.epsilon = gain, epsilon
-
-    def forward(self, x: Tensor) -> Tensor:
-        return unit_size(x, self.epsilon) * self.gain  # type: ignore[no-any-return]
-
-
-def unit_size(x: Tensor, epsilon: float) -> Tensor:
-    """x / √(mean of x²)."""
-    return x * (1 / sqrt((x * x).mean(-1, keepdims=True) + epsilon))
+def require_ids(ids: Array, count: int) -> None:
+    is_whole = ids.dtype.kind in "iu" or not (ids % 1).any()
+    if ids.size and not (is_whole and ids.min() >= 0 and ids.max() < count):
+        wrong = ids[~np.isin(ids, np.arange(count))].flat[0]
+        raise GlassnetError(
+            f"This embedding has the ids 0 to {count - 1}, so it has no row {wrong:g}."
+        )

@@ -1,8 +1,12 @@
 """Weights in one byte each: half the memory of bfloat16, and so nearly twice the speed."""
 
+from typing import Any
+
 import numpy as np
 
-from glassnet.core.module import Module, Parameter
+from glassnet.core.layout import gather
+from glassnet.core.module import Module
+from glassnet.core.parameter import Parameter
 from glassnet.core.tensor import Tensor
 from glassnet.nn.layers import weighted_sum
 from glassnet.nn.linear import Linear
@@ -17,7 +21,7 @@ class RoundedLinear(Linear):
     """
 
     def __init__(self, exact: Linear) -> None:
-        matrix = exact.weight
+        matrix = exact.weight.numbers
         sample = matrix[:: max(1, len(matrix) // 256)].astype(np.float32)
         columns = np.sqrt((sample**2).mean(0))
         columns += 0.1 * columns.mean() + 1e-20
@@ -28,18 +32,20 @@ class RoundedLinear(Linear):
             even = matrix[part].astype(np.float32) / columns
             rows[part] = np.abs(even).max(1) / 127 + 1e-20
             whole[part] = np.rint(even / rows[part, None])
-        super().__init__(whole, exact.bias)
-        self.row_scale: Parameter = rows
-        self.column_scale: Parameter = columns
+        self.weight, self.bias = Parameter.over(whole), exact.bias
+        self.row_scale: Any = Parameter(rows)
+        self.column_scale: Any = Parameter(columns)
 
     def forward(self, x: Tensor) -> Tensor:
         z: Tensor = weighted_sum(x * self.column_scale, self.weight, None) * self.row_scale
         return z if self.bias is None else z + self.bias
 
     def rows(self, ids: Tensor) -> Tensor:
-        scaled: Tensor = super().rows(ids) * self.column_scale * self.row_scale[ids][..., None]
+        scaled: Tensor = (
+            super().rows(ids) * self.column_scale * gather(self.row_scale, ids, axis=0)[..., None]
+        )
         return scaled
 
 
 def is_rounded(model: Module) -> bool:
-    return any(isinstance(part, RoundedLinear) for *_, part in model.fields())
+    return any(isinstance(part, RoundedLinear) for part in model.parts().values())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from glassnet.core.tape import Array
+from glassnet.errors import needed_for
 from glassnet.render.blocks import NEGATIVE, POSITIVE, SERIES, Figure, Pixels, harmless
 
 FORMATS = ("png", "svg", "pdf")
@@ -17,7 +18,8 @@ FORMATS = ("png", "svg", "pdf")
 
 @contextmanager
 def _style() -> Iterator[None]:
-    import matplotlib
+    with needed_for("Drawing"):
+        import matplotlib
 
     settings: Any = {
         "text.parse_math": False,  # a $ in a label is a dollar sign
@@ -39,10 +41,10 @@ def _style() -> Iterator[None]:
 
 def draw(figures: Sequence[Figure], titled: bool = True) -> Any:
     """One Matplotlib figure with these stacked in it."""
-    from matplotlib.figure import Figure as Sheet
-
     heights = [figure.size[1] + 0.35 * titled for figure in figures]
     with _style():
+        from matplotlib.figure import Figure as Sheet
+
         sheet = Sheet(
             (max(figure.size[0] for figure in figures), sum(heights)), layout="constrained"
         )

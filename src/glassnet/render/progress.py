@@ -5,15 +5,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
-
+from glassnet.errors import is_installed, needed_for
 from glassnet.training.trainer import Callback, Trainer
 
 LAYOUT = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"
 
 
-above_the_bar = tqdm.external_write_mode  # a `with` block in which printing leaves the bar whole
+def above_the_bar() -> Any:
+    """A `with` block in which printing leaves the bar whole."""
+    from tqdm import tqdm
+
+    return tqdm.external_write_mode()
+
+
+class _NoBar:
+    n = 0
+
+    def update(self, _: int) -> None:
+        pass
+
+    def set_postfix_str(self, *_: Any, **__: Any) -> None:
+        pass
 
 
 class _NotebookLine:
@@ -37,18 +49,24 @@ def counting(
     ipython = sys.modules.get("IPython")
     in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
     if shown is None:
-        shown = in_notebook or sys.stderr.isatty()
+        shown = (in_notebook or sys.stderr.isatty()) and is_installed("tqdm")
+    if not shown:
+        yield _NoBar()
+        return
+    with needed_for("A progress bar"):
+        from tqdm import tqdm
+        from tqdm.contrib.logging import logging_redirect_tqdm
+
     bar = tqdm(
         desc=description,
         total=total,
         initial=initial,
         bar_format=LAYOUT,
-        file=_NotebookLine() if shown and in_notebook else None,
+        file=_NotebookLine() if in_notebook else None,
         ascii=False if in_notebook else None,
-        disable=not shown,
         leave=False,
     )
-    with bar, logging_redirect_tqdm() if shown and not in_notebook else nullcontext():
+    with bar, logging_redirect_tqdm() if not in_notebook else nullcontext():
         yield bar
 
 

@@ -1,11 +1,8 @@
 """Pages in a terminal."""
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text as RichText
 
+from glassnet.errors import needed_for
 from glassnet.render.blocks import (
     NEGATIVE,
     POSITIVE,
@@ -23,6 +20,12 @@ from glassnet.render.blocks import (
     harmless,
 )
 from glassnet.render.markdown import as_text
+
+with needed_for("Printing a result"):
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text as RichText
 
 BAR_WIDTH = 12
 SET_APART = Table | Pixels | Matrices

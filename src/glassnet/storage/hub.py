@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from glassnet.errors import GlassnetError, unknown
+from glassnet.errors import GlassnetError, needed_for, unknown
 from glassnet.files import PathLike, cache_folder
 
 SHORT_NAMES = {
@@ -111,7 +111,8 @@ class ModelFiles:
     def find(self, name: str, download: bool = True) -> Path | None:
         if self.folder:
             return self.folder / name if (self.folder / name).is_file() else None
-        from huggingface_hub import try_to_load_from_cache
+        with needed_for("Finding a model by name"):
+            from huggingface_hub import try_to_load_from_cache
 
         cached = try_to_load_from_cache(self.name, name, revision=self._revision)
         if isinstance(cached, str):

@@ -16,6 +16,7 @@ from glassnet.models.network import Network
 from glassnet.models.neuron import Neuron
 from glassnet.nn.activations import ACTIVATIONS, activation_name, find_activation
 from glassnet.nn.layers import Layer
+from glassnet.storage import own_state, structure
 from glassnet.storage.tensors import open_tensors, write_tensors
 
 FORMAT = 1
@@ -54,32 +55,40 @@ def _checksum(text: str, tensors: dict[str, Array]) -> str:
     return f"{checksum:08x}"
 
 
-def describe(model: Module) -> dict[str, Any]:
-    """What it takes to build the model again. Code of your own is not stored: its kind is "own"."""
+def stored(model: Module) -> tuple[dict[str, Array], dict[str, Any]]:
+    """A model's numbers, and what it takes to build it again. Own code is not stored: its kind is "own"."""
     cost = getattr(model, "cost", None)
-    found = {"about": getattr(model, "about", {}), "cost": cost if isinstance(cost, str) else None}
+    found = {"about": model.about, "cost": cost if isinstance(cost, str) else None}
+    arrays: dict[str, Array] = dict(model.arrays())
     parts: list[Any] = model.layers if type(model) is Network else [model]
-    standard = all(
+    is_plain = all(
         type(part) in (Layer, Neuron) and find_activation(part.activation) in ACTIVATIONS.values()
         for part in parts
     )
-    if not standard or len(model.parameters()) != 2 * len(parts) or Neuron in map(type, parts[1:]):
-        return found | {"kind": "own"}
-    layers = [
-        {
-            "activation": activation_name(part.activation),
-            "dropout": float(getattr(part, "dropout", 0)),
-        }
-        for part in parts
-    ]
-    return found | {"kind": type(model).__name__.lower(), "layers": layers}
+    if (
+        is_plain
+        and len(arrays) == 2 * len(parts)
+        and Neuron not in map(type, parts[1:])
+        and structure.of(model)
+    ):
+        layers = [
+            {
+                "activation": activation_name(x.activation),
+                "dropout": float(getattr(x, "dropout", 0)),
+            }
+            for x in parts
+        ]
+        return arrays, found | {"kind": type(model).__name__.lower(), "layers": layers}
+    if tree := structure.of(model):
+        return arrays, found | {"kind": "parts", "parts": tree}
+    kept, numbers = own_state.of(model)
+    return kept | arrays, found | {"kind": "own", "numbers": numbers}
 
 
 def build(
     path: Path, tensors: dict[str, Array], description: dict[str, Any], like: Module | None
 ) -> Module:
     """The model that a file holds. `like` supplies the structure where the file cannot."""
-    weights = {name: array for name, array in tensors.items() if "/" not in name}
     if description.get("kind") == "training":
         raise GlassnetError(f"{path} is a language model's checkpoint. Load its folder instead.")
     if like is None and description.get("kind") == "own":
@@ -88,20 +97,32 @@ def build(
             "Build that model again in Python and pass it in: gn.load(path, like=model)."
         )
     try:
-        model = copy.deepcopy(like) if like else _skeleton(weights, description)
+        model = _skeleton(tensors, description) if like is None else copy.deepcopy(like)
     except (KeyError, TypeError, IndexError, ValueError) as error:
         raise GlassnetError(f"{path} does not describe a whole model ({error!r}).") from None
-    expected, stored = ({n: x.shape for n, x in d.items()} for d in (model.parameters(), weights))
-    for name in expected | stored:
-        if expected.get(name) != stored.get(name):
-            raise GlassnetError(
-                f"{name} has shape {stored.get(name)} in {path}, but {expected.get(name)} in the model."
-            )
-    model.set_parameters({name: array.astype(model.dtype) for name, array in weights.items()})
-    if isinstance(model, Network):
-        model.about.update(description.get("about", {}))
-        model.cost = description.get("cost") or model.cost
+    fill(model, path, tensors, description)
     return model
+
+
+def fill(model: Module, path: Path, tensors: dict[str, Array], description: dict[str, Any]) -> None:
+    """Put a file's numbers into a model of the same build."""
+    arrays = model.arrays()
+    weights = {name: array for name, array in tensors.items() if "/" not in name or name in arrays}
+    others = {name: x for name, x in weights.items() if name not in arrays}
+    kept = own_state.places(model, others) if description.get("kind") == "own" else {}
+    expected, found = (
+        {n: x.shape for n, x in d.items() if n not in kept} for d in (arrays, weights)
+    )
+    for name in expected | found:
+        if expected.get(name) != found.get(name):
+            raise GlassnetError(
+                f"{name} has shape {found.get(name)} in {path}, but {expected.get(name)} in the model."
+            )
+    model.set_parameters({name: weights[name] for name in arrays})
+    own_state.put_back(model, others | description.get("numbers", {}))
+    model.about.update(description.get("about", {}))
+    if cost := description.get("cost"):
+        model.cost = cost
 
 
 def _skeleton(weights: dict[str, Array], description: dict[str, Any]) -> Module:
@@ -109,8 +130,17 @@ def _skeleton(weights: dict[str, Array], description: dict[str, Any]) -> Module:
         weight = weights[prefix + "weight"]
         if weight.ndim == 1:
             return Neuron(weight, activation=settings["activation"], dtype=weight.dtype)
-        return Layer(weight.shape[1], weight.shape[0], **settings, dtype=weight.dtype)
+        layer = Layer(
+            weight.shape[1], weight.shape[0], "identity", start="zeros", dtype=weight.dtype
+        )
+        layer.activation, layer.dropout = (
+            find_activation(settings["activation"]),
+            settings["dropout"],
+        )
+        return layer
 
+    if description["kind"] == "parts":
+        return structure.built(description["parts"], weights)
     if description["kind"] != "network":
         return part("", description["layers"][0])
     return Network([part(f"layers.{i}.", layer) for i, layer in enumerate(description["layers"])])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from glassnet.core.parameter import Parameter
 from glassnet.core.tape import Array, Shape
 from glassnet.errors import GlassnetError, unknown
 from glassnet.files import PathLike, write_text
@@ -57,7 +58,7 @@ def load_transformer(source: PathLike, precision: str | None = None) -> Transfor
 def _rounded(shape: Architecture, name: str, exact: Linear) -> Linear:
     """GPT-2's last vector has a few huge numbers, which would magnify the unembedding's rounding."""
     if "embedding" in name and not shape.rms_norm:
-        return Linear(exact.weight.astype(np.float16))
+        return Linear.of(weight=Parameter.over(exact.weight.astype(np.float16)), bias=None)
     return RoundedLinear(exact)
 
 
@@ -176,5 +177,5 @@ def save_transformer(model: Transformer, folder: PathLike) -> None:
 
 
 def _described(model: Transformer) -> dict[str, Any]:
-    settings = {name: value for name, _, field, value in model.fields() if field == "activation"}
+    settings = {name: value for name, _, value in model.fields() if name.endswith(".activation")}
     return settings | {name: array.shape for name, array in model.parameters().items()}

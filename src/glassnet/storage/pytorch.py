@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from glassnet.core.module import Module
+from glassnet.core.parameter import Parameter
 from glassnet.errors import GlassnetError, require_extra
 from glassnet.models.network import Network
 from glassnet.models.neuron import Neuron
@@ -27,6 +28,10 @@ CURVES: dict[str, Spec] = {
 def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
     """The parts of the equal `nn.Sequential`, and its weights by PyTorch's names."""
     parts: list[Spec] = []
+    if sum(isinstance(x, Parameter) for *_, x in model.fields()) > len(model.arrays()):
+        raise GlassnetError(
+            "Layers that share their weights would come apart in PyTorch, so they are not translated."
+        )
     weights: dict[str, Any] = {}
     for layer in model.layers if isinstance(model, Network) else [model]:
         if not isinstance(layer, Layer | Neuron) or type(layer) not in (Layer, Neuron):
@@ -35,12 +40,15 @@ def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
                 "A language model travels as a folder: gn.save writes one that transformers opens."
             )
         name = activation_name(layer.activation)
-        weight = np.atleast_2d(layer.weight)
+        weight = np.atleast_2d(np.array(layer.weight, order="C"))
         known = name in CURVES or name == "identity"
         if not known or ACTIVATIONS.get(name) is not find_activation(layer.activation):
             raise GlassnetError(f"PyTorch has no layer for the activation {name}.")
-        weights |= {f"{len(parts)}.weight": weight, f"{len(parts)}.bias": np.atleast_1d(layer.bias)}
-        parts.append(("Linear", {"in_features": weight.shape[1], "out_features": len(weight)}))
+        weights[f"{len(parts)}.weight"] = weight
+        sizes: dict[str, Any] = {"in_features": weight.shape[1], "out_features": len(weight)}
+        if layer.bias is not None:
+            weights[f"{len(parts)}.bias"] = np.atleast_1d(layer.bias)
+        parts.append(("Linear", sizes | ({"bias": False} if layer.bias is None else {})))
         if name in CURVES:
             parts.append(CURVES[name])
         if isinstance(layer, Layer) and layer.dropout:

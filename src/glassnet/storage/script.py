@@ -9,9 +9,9 @@ import numpy as np
 
 from glassnet.core.module import Module
 from glassnet.data.dataset import Dataset
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 from glassnet.files import atomic_write, write_text
-from glassnet.models.network import find_cost
+from glassnet.models.outputs import COSTS, find_cost
 from glassnet.storage.pytorch import as_sequence
 
 TEMPLATE = Path(__file__).with_name("script.py.jinja")
@@ -22,15 +22,16 @@ OPTIMIZERS = {
 
 
 def write_script(model: Module, folder: Path, data: Dataset | None) -> list[Path]:
-    from jinja2 import Template
+    with needed_for("Exporting"):
+        from jinja2 import Template
 
     parts, weights = as_sequence(model)
     about = getattr(model, "about", {})
-    cost = getattr(find_cost(model), "__name__", "")
-    if not cost.startswith(("quadratic", "cross_entropy")):
+    if (measure := find_cost(model)) not in COSTS.values():
         raise GlassnetError("A cost of your own cannot be exported.")
+    cost = measure.__name__
     # PyTorch's cross-entropies take scores, so the last activation moves out of the model.
-    squash = parts.pop()[0] if cost.startswith("cross_entropy_of") else None
+    squash = parts.pop()[0] if cost in ("cross_entropy", "binary_cross_entropy") else None
     recipe = {"optimizer": "", "rate": 0.01, "batch": 32, "weight_decay": 0} | about.get(
         "recipe", {}
     )

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import safetensors
-from safetensors.numpy import save_file
 
+from glassnet.core.arrays import aligned_zeros
 from glassnet.core.tape import Array, DType
-from glassnet.engines.arrays import aligned_zeros
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
 from glassnet.files import PathLike, atomic_write
 
 TYPES = {
@@ -20,6 +18,11 @@ TYPES = {
     "F16": "<f2",
     "I64": "<i8",
     "I32": "<i4",
+    "I16": "<i2",
+    "I8": "i1",
+    "U64": "<u8",
+    "U32": "<u4",
+    "U16": "<u2",
     "U8": "u1",
     "BOOL": "?",
 }
@@ -27,7 +30,8 @@ TYPES = {
 
 def _dtype(code: str) -> DType | None:
     if code == "BF16":
-        import ml_dtypes
+        with needed_for("Reading bfloat16"):
+            import ml_dtypes
 
         bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
@@ -58,6 +62,9 @@ class Stored:
 
 def open_tensors(path: Path) -> tuple[dict[str, Stored], dict[str, str]]:
     """A file's tensors and its metadata."""
+    with needed_for("Loading"):
+        import safetensors
+
     if not path.is_file():
         raise GlassnetError(f"There is no file {path}.")
     try:
@@ -84,6 +91,10 @@ def open_tensors(path: Path) -> tuple[dict[str, Stored], dict[str, str]]:
 
 
 def write_tensors(path: PathLike, tensors: dict[str, Array], metadata: dict[str, str]) -> None:
+    with needed_for("Saving"):
+        import safetensors
+        from safetensors.numpy import save_file
+
     with atomic_write(path) as draft:
         try:
             save_file(

@@ -3,11 +3,13 @@
 import numpy as np
 
 from glassnet.core.functions import maximum, minimum
-from glassnet.core.randomness import uniform
+from glassnet.core.layout import gather
+from glassnet.core.modes import is_training, uniform
+from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 
 
-def distortions(height: int, width: int) -> tuple[Tensor, Tensor]:
+def distortions(height: int, width: int) -> tuple[Array, Array]:
     """(kind, pixel): how far each kind of distortion, at its strongest, moves pixels down and right."""
     y, x = (
         grid.ravel()
@@ -20,26 +22,28 @@ def distortions(height: int, width: int) -> tuple[Tensor, Tensor]:
     kinds = [turn, slant, (0.12 * y, still), (still, 0.22 * x)]  # the last two stretch
     kinds += [pair for move in (shift, *bends) for pair in ((move, still), (still, move))]
     down, right = np.stack(kinds, axis=1)
-    return Tensor(down * height / 2), Tensor(right * width / 2)
+    return down * height / 2, right * width / 2
 
 
 def distorted(images: Tensor, shape: list[int], strength: float) -> Tensor:
     """Each pixel is read from a slightly different place, blending the four pixels around it."""
+    if not is_training():
+        return images
     height, width = shape[:2]
     down, right = distortions(height, width)
-    draws = uniform((len(images), len(down)))
-    if draws is None:  # not training
-        return images
-    amounts = (2 * draws - 1) * strength
+    amounts = (2 * uniform((len(images), len(down))) - 1) * strength
     channels = images.shape[1] // (height * width)
     pixel = np.arange(images.shape[1]) // channels  # colour channels lie side by side
     y, x = (
-        minimum(maximum(amounts @ Tensor(moves.array[:, pixel]) + start, 0), side - 1.001)
+        minimum(maximum(amounts @ Tensor(moves[:, pixel]) + start, 0), side - 1.001)
         for moves, start, side in ((down, pixel // width, height), (right, pixel % width, width))
     )
     top, left = y.astype(np.int32), x.astype(np.int32)
     first = np.arange(len(images))[:, None] * images.shape[1]
     corner = (top * width + left) * channels + first + np.arange(images.shape[1]) % channels
-    a, b, c, d = (images.reshape(-1)[corner + step * channels] for step in (0, 1, width, width + 1))
+    a, b, c, d = (
+        gather(images.reshape(-1), corner + step * channels, axis=0)
+        for step in (0, 1, width, width + 1)
+    )
     upper, lower = a + (b - a) * (x - left), c + (d - c) * (x - left)
     return upper + (lower - upper) * (y - top)

@@ -6,10 +6,10 @@ from glassnet.core.tape import Array
 
 
 def chosen_classes(values: Array) -> Array:
-    """The class that each row stands for. A single output means class 1 above one half."""
-    if values.ndim == 1 and values.dtype.kind == "i":
-        return values
-    rows = values.reshape(len(values), -1)
+    """The class for each example, or for each step of each. A single output means class 1 above one half."""
+    if values.dtype.kind == "i":
+        return values.ravel()
+    rows = values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1)
     chosen: Array = (rows[:, 0] > 0.5).astype(int) if rows.shape[1] == 1 else rows.argmax(1)
     return chosen
 

@@ -8,7 +8,7 @@ import numpy as np
 from glassnet.data.dataset import Dataset
 from glassnet.errors import look_up
 from glassnet.models.network import Network
-from glassnet.training.recipe import Recipe
+from glassnet.training.recipe import Recipe, overruled
 
 Settings = dict[str, Any]
 PRESETS: dict[str, Settings] = {
@@ -54,12 +54,7 @@ def design(data: Dataset, preset: str | None = None, **choices: Any) -> Design:
     settings = dict(look_up("preset", preset, PRESETS) if preset else _suited_to(data))
     if "image" not in data.about:
         settings.pop("augment", None)
-    usual = settings.get("optimizer", "adam")
-    if choices.get("optimizer", usual) != usual:
-        settings = {k: v for k, v in settings.items() if k not in ("rate", "weight_decay")}
-    if "epochs" in choices or "steps" in choices:
-        settings = {k: v for k, v in settings.items() if k not in ("epochs", "steps")}
-    settings |= choices
+    settings = overruled(settings, choices)
 
     inputs, outputs = data.sizes
     output = settings.pop("output", "softmax")

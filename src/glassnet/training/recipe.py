@@ -12,7 +12,7 @@ import numpy as np
 from glassnet.core.tape import Array
 from glassnet.errors import GlassnetError, look_up, require_whole, unknown
 from glassnet.nn.costs import Cost
-from glassnet.training.optimizers import OPTIMIZERS, Optimizer
+from glassnet.training.optimizers import OPTIMIZERS, Optimizer, require_amount
 
 MAX_STEPS = 10**9
 
@@ -31,7 +31,7 @@ class Recipe:
     steps: int | None = None  # instead of epochs
     batch: int = 32  # examples for each step
     optimizer: str | Optimizer = "adam"
-    rate: float | None = None  # by default the optimizer's usual one
+    rate: float | None = None  # by default the optimizer's own
     schedule: str | None = None  # by default constant for "sgd" and "momentum", else cosine
     warmup: int = 0  # steps in which the rate climbs from 0
     final_share: float = 0.0  # of the rate, where the schedule ends
@@ -62,26 +62,28 @@ class Recipe:
         require_whole("The seed", self.seed, least=0)
         limits = {"rate": math.inf, "weight_decay": math.inf, "clip": math.inf, "validation": 1}
         for name, limit in (limits | {"final_share": 1, "augment": 10}).items():
-            value = getattr(self, name)
-            if value is not None and not (
-                isinstance(value, int | float | np.number) and 0 <= value < limit
-            ):
-                below = "" if limit == math.inf else f" and below {limit}"
-                raise GlassnetError(
-                    f"{name} must be a number, 0 or more{below}, but it is {value!r}."
-                )
+            require_amount(name, getattr(self, name), limit)
         self.rates(np.zeros(1), 1)  # a misspelt optimizer or schedule is refused now
 
     @property
     def rule(self) -> Optimizer:
         if isinstance(self.optimizer, Optimizer):
             return self.optimizer
+        if not isinstance(self.optimizer, str):
+            raise GlassnetError(
+                f'The optimizer is a name or an object, such as "adam" or gn.AdamW(), not {self.optimizer!r}.'
+            )
         name = "adam" if self.optimizer == "adamw" else self.optimizer
         return look_up("optimizer", name, OPTIMIZERS)()
 
+    def new_optimizer(self) -> Optimizer:
+        """One that remembers nothing yet. Where the recipe gives a setting too, that counts."""
+        given = {"rate": self.peak_rate, "weight_decay": self.weight_decay, "clip": self.clip}
+        return self.rule.of(self.rule.settings() | {name: x for name, x in given.items() if x})
+
     @property
     def peak_rate(self) -> float:
-        return self.rule.usual_rate if self.rate is None else self.rate
+        return self.rule.rate if self.rate is None else self.rate
 
     @property
     def schedule_name(self) -> str:
@@ -99,3 +101,11 @@ class Recipe:
         share = self.final_share + (1 - self.final_share) * share
         rates: Array = self.peak_rate * share * np.minimum(1, (steps + 1) / (self.warmup + 1))
         return rates
+
+
+def overruled(usual: dict[str, Any], choices: dict[str, Any]) -> dict[str, Any]:
+    """A preset with someone's choices on top. Its rate and length go with what they were chosen for."""
+    dropped = ["epochs", "steps"] if choices.keys() & {"epochs", "steps"} else []
+    if choices.get("optimizer", optimizer := usual.get("optimizer", "adam")) != optimizer:
+        dropped += ["rate", "weight_decay"]
+    return {name: x for name, x in usual.items() if name not in dropped} | choices

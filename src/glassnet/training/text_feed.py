@@ -6,10 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from glassnet.core.layout import gather
+from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
-from glassnet.training.feeds import SHUFFLING
+from glassnet.models.transformer import Transformer
+from glassnet.training.feeds import SHUFFLING, tried
 from glassnet.training.recipe import Recipe
 
 CHECKS = 10  # in a run; the stretch between two of them counts as an epoch
@@ -20,10 +23,12 @@ class TextFeed:
     """The end of the text is kept for validation. A row is the place where a window starts."""
 
     score_name: str | None = None
+    usual_cost: str | None = "cross-entropy"
 
-    def __init__(self, ids: Array, context: int, recipe: Recipe) -> None:
+    def __init__(self, model: Module, ids: Array, context: int, recipe: Recipe) -> None:
         assert recipe.steps
         self.ids, self.context, self.recipe = ids, context, recipe
+        self._ids = Tensor.of(ids)
         share = 0.1 if recipe.validation is None else recipe.validation
         self.split = int(len(ids) * (1 - share))
         needed = int(np.ceil((context + 2) / (min(share, 1 - share) or 1)))
@@ -32,6 +37,9 @@ class TextFeed:
                 f"The text has {len(ids):,} tokens, but at least {needed:,} are needed for a context of "
                 f"{context} with {share:.0%} kept for validation. Use more text or a smaller context."
             )
+        self.first_outputs = (
+            None if isinstance(model, Transformer) else tried(model, ids[None, :context])
+        )
         self.steps_per_epoch = min(1000, max(10, math.ceil(recipe.steps / CHECKS)))
         self._epoch = -1
         self._starts = np.zeros(0, np.int32)
@@ -47,7 +55,7 @@ class TextFeed:
 
     def fetch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         places = rows[:, None] + np.arange(self.context)
-        return Tensor.of(self.ids)[places], Tensor.of(self.ids)[places + 1]
+        return gather(self._ids, places, axis=0), gather(self._ids, places + 1, axis=0)
 
     def validation_rows(self, last: bool) -> Iterator[Array]:
         """An even sample of back-to-back windows, never so many that checking outweighs learning."""

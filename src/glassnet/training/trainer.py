@@ -5,27 +5,31 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from glassnet import engines
+from glassnet.core.grad import trainable
+from glassnet.core.modes import in_mode, step_keys
 from glassnet.core.module import Module
-from glassnet.core.randomness import random_key, scramble
+from glassnet.core.parameter import Parameter
 from glassnet.core.tape import Array
 from glassnet.core.tensor import Tensor
 from glassnet.core.trace import Trace, trace
-from glassnet.engines.arrays import aligned_zeros
-from glassnet.engines.own_code import find_own_code, make_up
+from glassnet.engines.compiling import is_own
+from glassnet.engines.series import MOST_STEPS, Series
 from glassnet.errors import GlassnetError
-from glassnet.models.network import find_cost
+from glassnet.models.outputs import find_cost
+from glassnet.nn.activations import step as step_activation
 from glassnet.training.feeds import DROPPING, Feed
 from glassnet.training.history import History
 from glassnet.training.recipe import Recipe
 from glassnet.training.step import Lesson
 
 SLICE_SECONDS = 0.1  # how long Ctrl-C or a progress bar may have to wait
-SLICE_STEPS = 16_384
+PATIENCE = 200  # steps in which own code may leave a parameter out, as a branch does
 
 Callback = Callable[["Trainer"], object]
 
@@ -36,12 +40,20 @@ class DivergedError(GlassnetError):
 
 @dataclass(frozen=True)
 class Position:
-    """How far a run has come. With the weights and the history, it is all that resuming needs."""
+    """How far a run has come."""
 
-    memory: dict[str, Array]  # the optimizer's
     steps: int = 0
     cost_sum: float = 0.0  # these two cover the epoch so far
     seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a step changes, to go back to."""
+
+    arrays: list[tuple[Parameter, Array]]
+    fields: list[tuple[Module, dict[str, Any]]]
+    position: Position
 
 
 class Trainer:
@@ -50,19 +62,29 @@ class Trainer:
     def __init__(
         self, model: Module, feed: Feed, recipe: Recipe, engine: str | None = None
     ) -> None:
-        self.model, self.feed, self.recipe, self.engine = model, feed, recipe, engine
-        self.lesson = Lesson(model, feed, find_cost(model, recipe.cost), recipe)
+        self.model, self.feed, self.recipe, self.engine = (
+            model,
+            feed,
+            recipe,
+            engines.chosen(engine),
+        )
         self.total_steps = recipe.total_steps(feed.steps_per_epoch)
-        self.history = History()
+        self.optimizer = optimizer = recipe.new_optimizer()
+        optimizer.memory.rates = partial(recipe.rates, total=self.total_steps)
+        optimizer.memory.owners[""] = model
+        for name, weight in trainable(model, recipe.freeze).items():
+            if weight.itemsize < 4:
+                raise GlassnetError(
+                    f"{name} is stored as {weight.dtype}, which is too coarse for training's small steps. "
+                    'Load the model with precision="float32".'
+                )
+            optimizer.memory.room_for(optimizer, name, weight.shape, weight.dtype)
+        cost = find_cost(model, recipe.cost or feed.usual_cost, feed.first_outputs)
+        self.lesson = Lesson(model, feed, cost, optimizer, recipe.freeze)
+        self.history, self.position = History(), Position()
         self.recent_cost = float("nan")
-        weights = model.parameters()
-        memory = {
-            f"{name}/{key}": np.zeros_like(weights[name], order="C")
-            for name in self.lesson.trainable()
-            for key in recipe.rule.remembers(name, weights[name].shape)
-        }
-        self.position = Position(memory)
-        self._slice_steps, self._stopping, self._built_for = 1, False, ""
+        self._slice_steps, self._stopping = 1, False
+        self._built: dict[bool, tuple[Series, engines.Program]] = {}
 
     @property
     def steps(self) -> int:
@@ -107,99 +129,140 @@ class Trainer:
         """Learn from the next batch. Returns its trace, with the weights as they were before."""
         if self.finished:
             raise GlassnetError(f"All {self.total_steps:,} steps are taken. Ask for more epochs.")
-        with random_key(Tensor.of(self._keys(np.array([self.steps])))[0]):
-            inputs, targets = self.feed.fetch(Tensor.of(self.feed.rows(self.steps, 1)[0]))
-            seen = trace(self.model, inputs, lambda outputs: self.lesson.cost(outputs, targets))
-        self.run(1)
+        self._close_epoch()
+        rows, keys = self._tables(1)
+        before = self.snapshot()
+        with in_mode(is_training=True, key=Tensor.of(np.asarray(keys[0]))):
+            inputs, targets = self.feed.fetch(Tensor.of(rows[0]))
+            seen = trace(self.model, inputs, lambda outputs: self.lesson.judge(outputs, targets))
+
+        def follow_the_trace() -> Array:
+            self.optimizer.step(
+                self.model, seen.gradients(*trainable(self.model, self.recipe.freeze))
+            )
+            return np.array([seen["cost"]])
+
+        if self._has_own_code():  # it must not run a second time
+            self._take(follow_the_trace, before)
+            self._close_epoch()
+        else:
+            self.restore(before)
+            self.run(1)
         return seen
 
     def source(self) -> str:
         """The code that the engine generated for a step."""
-        return self._programs()[0].source(
-            self._working_copies() | self._tables(self.feed.rows(0, 1))
-        )
+        learn, tables = self._programs()[0], self._tables(1)
+        if self._has_own_code() and not self.steps:  # its steps are known only once it has run
+            before = self.snapshot()
+            learn.prepare(tables, self.model.dtype)()
+            self.restore(before)
+        return learn.source(tables, self.model.dtype)
 
-    def _programs(self) -> tuple[engines.Program, engines.Program]:
-        """Built again if a callback has changed the model's make-up, such as its dropout."""
-        if (now := make_up(self.model)) != self._built_for:
-            own = find_own_code(self.model, self.lesson.cost, self.recipe.rule)
-            self._learn = engines.program(
-                self.lesson.learn, self.engine, own_code=own, split={"@rows": 1}
+    def snapshot(self) -> Snapshot:
+        arrays = [*self.model.arrays().values(), *self.optimizer.memory.arrays.values()]
+        fields = [(part, dict(vars(part))) for part in self.model.parts().values()]
+        return Snapshot([(x, np.array(x.numbers)) for x in arrays], fields, self.position)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        for parameter, numbers in snapshot.arrays:
+            parameter.overwrite(numbers)
+        for part, fields in snapshot.fields:
+            vars(part).update(fields)
+        self.position = snapshot.position
+
+    def _optimizer_is_own(self) -> bool:
+        return is_own(self.optimizer.direction) or is_own(self.optimizer.step)
+
+    def _has_own_code(self) -> bool:
+        cost = getattr(self.lesson.cost, "own", self.lesson.cost)
+        return is_own(self.model) or is_own(cost) or self._optimizer_is_own()
+
+    def _programs(self) -> tuple[Series, engines.Program]:
+        if (afresh := self._has_own_code()) not in self._built:
+            learn = Series(self.lesson.learn, self.engine, self.feed.steps_per_epoch, afresh)
+            learn.program.pauses = not self._optimizer_is_own()
+            self._built[afresh] = (
+                learn,
+                engines.program(self.lesson.check, self.engine, afresh=afresh),
             )
-            self._check = engines.program(self.lesson.check, self.engine, own_code=own)
-            self._built_for = now
-        return self._learn, self._check
+        return self._built[afresh]
 
     def _keys(self, steps: Array) -> Array:
         seed = np.random.default_rng([self.recipe.seed, DROPPING]).integers(2**32, dtype=np.uint32)
-        keys: Array = (scramble(seed, steps.astype(np.uint32)) << 7).astype(np.int32)
-        return keys
+        return step_keys(seed, steps)
 
-    def _working_copies(self) -> dict[str, Array]:
-        """Of the weights and the optimizer's memory. They take the originals' place if all goes well."""
-        copies = {}
-        for name, array in (self.model.parameters() | self.position.memory).items():
-            copies[name] = aligned_zeros(array.shape, array.dtype)
-            copies[name][...] = array
-        return copies
-
-    def _tables(self, rows: Array) -> dict[str, Array]:
-        """What each step of a slice does."""
-        steps = self.steps + np.arange(len(rows))
-        rates = [self.recipe.rates(steps, self.total_steps), *self.recipe.rule.factors(steps + 1)]
-        tables = {
-            "@rows": rows,
-            "@keys": self._keys(steps),
-            "@rates": np.stack(rates, axis=1).astype(self.model.dtype),
-            "@costs": np.zeros(len(rows), self.model.dtype),
-        }
-        room = min(SLICE_STEPS, self.feed.steps_per_epoch)  # a fixed shape, so that one plan serves
-        for name, table in tables.items():
-            tables[name] = np.zeros((room, *table.shape[1:]), table.dtype)
-            tables[name][: len(rows)] = table
-        return tables | {"@now": np.zeros((), np.int32)}
+    def _tables(self, most: int) -> tuple[Array, Array]:
+        """The examples and the random key for each of the next steps."""
+        rows = self.feed.rows(self.steps, most)
+        return rows, self._keys(self.steps + np.arange(len(rows)))
 
     def _take_slice(self, most: int) -> None:
         start = time.perf_counter()
         learn = self._programs()[0]
-        rows = self.feed.rows(self.steps, learn.agree(most))
-        count = len(rows)
-        copies = self._working_copies()
-        arguments = copies | self._tables(rows)
+        tables = self._tables(learn.program.agree(most))
+        before, count = self.snapshot(), len(tables[0])
         copying = time.perf_counter() - start
-        learn.prepare(arguments)
-        start = time.perf_counter()
-        learn(arguments, repeat=count)
-        learning = time.perf_counter() - start
-
-        costs = arguments["@costs"][:count]
-        if not all(np.isfinite(array).all() for array in (costs, *copies.values())):
-            if count > 1:  # close in on the step that went wrong
-                self._slice_steps = count // 2
-                return
-            raise DivergedError(
-                f"Training blew up at step {self.steps + 1:,}: the cost or a weight is no longer "
-                f"finite. The model keeps its weights from before that step. Start again with a lower "
-                f"rate, such as {self.recipe.peak_rate / 10:g}, and check that the inputs are not huge."
-            )
-        memory = {name: copies.pop(name) for name in self.position.memory}
-        position = Position(
-            memory,
-            self.steps + count,
-            self.position.cost_sum + float(costs.sum(dtype=np.float64)),
-            self.position.seconds + copying + time.perf_counter() - start,
-        )
+        take = learn.prepare(tables, self.model.dtype)
+        self._require_gradients()
         try:
-            self.model.set_parameters(copies)
-        except KeyboardInterrupt:  # never half a slice
-            self.model.set_parameters(copies)
-            raise
-        finally:
-            self.position = position
-        self.recent_cost = float(costs.mean())
+            learning = self._take(take, before, copying)
+        except DivergedError:
+            if count == 1:
+                raise
+            self._slice_steps = count // 2  # close in on the step that went wrong
+            return
+        self._require_gradients()
         if count == self._slice_steps or learning > SLICE_SECONDS:
             wanted = max(SLICE_SECONDS, 30 * copying) / learning * count
-            self._slice_steps = int(np.clip(wanted, 1, min(SLICE_STEPS, 64 * count)))
+            self._slice_steps = int(np.clip(wanted, 1, min(MOST_STEPS, 64 * count)))
+
+    def _take(self, steps: Callable[[], Array], before: Snapshot, copying: float = 0) -> float:
+        """Take some steps wholly or not at all, and return the seconds that they took."""
+        self.optimizer.memory.steps = self.steps
+        start = time.perf_counter()
+        try:
+            with np.errstate(all="ignore"):
+                costs = steps()
+            learning = time.perf_counter() - start
+            changed = [
+                now.numbers
+                for now, then in before.arrays
+                if not np.isfinite(now.numbers).all() and np.isfinite(then).all()
+            ]
+            if changed or not np.isfinite(costs).all():
+                raise DivergedError(
+                    f"Training blew up at step {self.steps + 1:,}: the cost or a weight is no longer "
+                    f"finite. The model keeps its weights from before that step. Start again with a lower "
+                    f"rate, such as {self.recipe.peak_rate / 10:g}, and check that the inputs are not huge."
+                )
+            self.recent_cost = float(costs.mean())
+            self.position = Position(
+                self.steps + len(costs),
+                self.position.cost_sum + float(costs.sum(dtype=np.float64)),
+                self.position.seconds + copying + time.perf_counter() - start,
+            )
+        except BaseException:  # Ctrl-C too
+            self.restore(before)
+            raise
+        return learning
+
+    def _require_gradients(self) -> None:
+        if not (names := self.lesson.never_reached):
+            return
+        if any(x is step_activation for _, _, x in self.model.fields()):
+            why = (
+                "The step activation is flat on both sides of its jump, so a small change in a weight "
+                "changes nothing, and there is no downhill to follow. Use sigmoid, a smooth step."
+            )
+        elif self._has_own_code() and self.steps < min(PATIENCE, self.total_steps):
+            return
+        else:
+            why = (
+                "Either the output does not depend on it, or the way there leads through a comparison "
+                "or gn.stop_gradient, which have no slope. To leave it as it is, list it in `freeze`."
+            )
+        raise GlassnetError(f"No gradient reaches {', '.join(sorted(names)[:4])}. {why}")
 
     def _close_epoch(self) -> bool:
         """If an epoch has just ended, check on the validation examples and write it down."""
@@ -215,7 +278,7 @@ class Trainer:
         }
         for name, value in entries.items():
             getattr(history, name).append(value)
-        self.position = Position(position.memory, self.steps)
+        self.position = Position(self.steps)
         return True
 
     def validate(self) -> dict[str, float]:
@@ -223,9 +286,8 @@ class Trainer:
         batches = list(self.feed.validation_rows(last=self.finished))
         if not batches:
             return {}
-        weights = self.model.parameters()
-        check = self._programs()[1]
-        results = [check(weights | {"@rows": rows}) for rows in batches]
+        check, key = self._programs()[1], self._keys(np.array([-1])).reshape(())
+        results = [check({"rows": rows, "key": key}) for rows in batches]
         costs = [result["cost"] for result in results]
         sizes = list(map(len, batches))
         found = {"cost": float(np.average(costs, weights=sizes))}

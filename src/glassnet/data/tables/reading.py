@@ -14,12 +14,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from glassnet.data.tables.header import Row, Start
 from glassnet.data.tables.values import decimal_mark_of, is_missing, is_number
 from glassnet.data.text import read_text
-from glassnet.errors import GlassnetError, look_up
+from glassnet.errors import GlassnetError, look_up, needed_for
+
+with needed_for("Reading tables"):
+    import pandas as pd
 
 SEPARATORS = ["\t", ";", "|", ",", " "]
 SINGLE_COLUMN = "\x1f"  # a separator that never occurs

@@ -5,9 +5,11 @@ import unicodedata
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from glassnet.errors import GlassnetError
+from glassnet.errors import GlassnetError, needed_for
+
+with needed_for("Reading tables"):
+    import pandas as pd
 
 MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "n.a", "n.a.", "\\n"}
 MISSING_NUMBER = MISSING | set("none - -- – — . missing unknown #div/0! #value! #num!".split())

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from glassnet.engines.arrays import CACHE_LINE
+from glassnet.core.arrays import CACHE_LINE
 from glassnet.engines.compiled.views import Buffer, Call, View
 
 

@@ -2,25 +2,27 @@
 
 import weakref
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import groupby
 from types import SimpleNamespace
 
 import numpy as np
 
+from glassnet.core.arrays import aligned_zeros
 from glassnet.core.tape import Array
-from glassnet.engines.arrays import aligned_zeros
 from glassnet.engines.capture import Extent, Graph
 from glassnet.engines.compiled import cache, memory, runner
 from glassnet.engines.compiled.lower import Lowered
 from glassnet.engines.compiled.simplify import simplify
-from glassnet.engines.compiled.views import Buffer, Call, View
+from glassnet.engines.compiled.views import Buffer, Call, View, extents
 from glassnet.engines.program import Arguments, Prefix
 
 
 class Plan:
     """Each call is a row of the table: its kernel's address, its thread count, its arguments."""
 
-    def __init__(self, graph: Graph, arguments: Arguments) -> None:
+    def __init__(self, graph: Graph, arguments: Arguments, held: Mapping[str, Array]) -> None:
+        arguments = {**arguments, **held}
         lowered = Lowered(simplify(graph), arguments)
         self._results, self._fault = lowered.results, lowered.fault
         self.calls = memory.drop_copies(lowered.calls, list(self._results.values()))
@@ -55,6 +57,10 @@ class Plan:
             rows = self._table.ctypes.data + 8 * np.array([starts[c] for c in calls], np.int64)
             threads = max(call.parts for call in calls)
             self._segments += [runner.Segment(rows, threads)] if compiled else calls
+        self._bind(held)
+        self._whole = len(self._segments) == 1 and isinstance(self._segments[0], runner.Segment)
+        fixed = {name: view for name, view in self._results.items() if not extents(view.shape)}
+        self._arrays = {name: self._array(view) for name, view in fixed.items()}
 
     def _address(self, view: View) -> int:
         buffer: Buffer = view.buffer.home
@@ -86,12 +92,12 @@ class Plan:
                 address = array.ctypes.data
                 self._table[self._address_slots[name]] += address - self._addresses[name]
                 self._bound[name], self._addresses[name] = array, address
-        for axis, slots in self._length_slots.items():
-            self._table[slots] = self._lengths[axis]
 
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]:
         self._bind(arguments)
-        whole = len(self._segments) == 1 and isinstance(self._segments[0], runner.Segment)
+        for axis, slots in self._length_slots.items():
+            self._table[slots] = self._lengths[axis]
+        whole = self._whole
         for _ in range(1 if whole else repeat):
             for segment in self._segments:
                 if isinstance(segment, Call):
@@ -101,7 +107,10 @@ class Plan:
                 if self._fault[0]:
                     self._fault[0] = 0
                     raise IndexError("An index is out of bounds for the table that it looks up.")
-        return {name: self._array(view).copy() for name, view in self._results.items()}
+        return {
+            name: (self._arrays[name] if name in self._arrays else self._array(view)).copy()
+            for name, view in self._results.items()
+        }
 
     def _run_in_numpy(self, call: Call) -> None:
         assert call.step and call.step.primitive

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from glassnet.core.arrays import aligned_zeros
 from glassnet.core.tape import Array
-from glassnet.engines.arrays import aligned_zeros
 from glassnet.engines.compiled.cache import kernel_address
 from glassnet.engines.compiled.machine import THREADS
 
@@ -82,7 +82,8 @@ class _Helpers:
             arguments = (_function(HELP), part, alarm)
             threading.Thread(target=self._help, args=arguments, daemon=True).start()
         for alarm in self.alarms[: threads - 1]:
-            alarm.set()
+            if not alarm.is_set():
+                alarm.set()
 
     def _help(self, watch_mailbox: Any, part: int, alarm: threading.Event) -> None:
         arguments = np.array([self.mailboxes.ctypes.data], np.int64)
@@ -100,7 +101,9 @@ class Segment:
     def __init__(self, rows: Array, threads: int) -> None:
         self._rows = np.append(rows, 0)
         self._threads = threads
+        self._address = self._rows.ctypes.data
         self._unwatched = _mailboxes()
+        self._mailboxes = (self._unwatched.ctypes.data, _helpers.mailboxes.ctypes.data)
         self._lead = _function(LEAD)
         if threads > 1:
             _function(HELP)
@@ -125,8 +128,8 @@ class Segment:
         try:
             if helped:
                 _helpers.wake(self._threads)
-            self._rows[-1] = (_helpers.mailboxes if helped else self._unwatched).ctypes.data
-            self._lead(self._rows.ctypes.data, len(self._rows) - 1, repeat)
+            self._rows[-1] = self._mailboxes[helped]
+            self._lead(self._address, len(self._rows) - 1, repeat)
         finally:
             if helped:
                 _helpers.in_use.release()

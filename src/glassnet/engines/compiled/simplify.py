@@ -84,7 +84,12 @@ class _Rewriter:
         primitive = node.primitive
         x = inputs[0]
         assert primitive
-        if primitive in (arithmetic.identity, arithmetic.stop_gradient):
+        if primitive in (
+            arithmetic.identity,
+            arithmetic.copy,
+            arithmetic.stop_gradient,
+            arithmetic.shortcut,
+        ):
             return x
         if primitive is layout.reshape:
             return self.reshape(x, node.shape)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.module import finite_numbers
+from glassnet.core.arrays import finite_numbers
 from glassnet.core.tape import Array
 from glassnet.errors import GlassnetError
 

@@ -3,7 +3,6 @@
 It runs on the NumPy engine, which is fast enough here and never has to compile a new design.
 """
 
-import copy
 from collections import deque
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -20,7 +19,8 @@ from glassnet.data.toys import toy_data
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.explanations.decision import chain_rule
 from glassnet.lab.actions.action import Index, Name, Number, Rate, Who, action, heat
-from glassnet.models.network import Network, find_cost
+from glassnet.models.network import Network
+from glassnet.models.outputs import find_cost
 from glassnet.training.metrics import accuracy
 
 Hidden = Annotated[list[Annotated[int, Field(ge=1, le=8)]], Field(max_length=5)]
@@ -78,7 +78,7 @@ class Playground:
                 self.net(self.train.inputs), Tensor.of(np.asarray(self.train.targets))
             )
         )
-        self.frames.append((copy.deepcopy(self.net.parameters()), self.run.position, cost))
+        self.frames.append((self.run.snapshot(), cost))
         self.shown = len(self.frames) - 1
 
     def grid(self, cells: int) -> Any:
@@ -98,7 +98,7 @@ class Playground:
         return {
             "step": self.run.steps,
             "frame": self.shown,
-            "costs": [[position.steps, cost] for _, position, cost in self.frames],
+            "costs": [[moment.position.steps, cost] for moment, cost in self.frames],
             "accuracy": accuracy(self.net(self.test.inputs).array, self.test.targets),
             "weights": [layer.weight for layer in self.net.layers],
             "neurons": [
@@ -197,8 +197,7 @@ def advance(
 def rewind(visitor: Who, frame: Index) -> Any:
     play = visitor.get("playground")
     play.shown = min(frame, len(play.frames) - 1)
-    weights, play.run.position, _ = play.frames[play.shown]
-    play.net.set_parameters(copy.deepcopy(weights))
+    play.run.restore(play.frames[play.shown][0])
     play.run.history.forget_all_but(0)
     return play.frame()
 
@@ -229,7 +228,7 @@ def inspect(visitor: Who, example: Index, weight: tuple[Index, Index, Index]) ->
         "values": [seen[name] for name in names],
         "by_z": [[], *(gradients[name[:-1] + "z"] for name in names[1:])],
         "by_weight": [gradients[name[:-1] + "weight"] for name in names[1:]],
-        "rule": chain_rule(seen, *weight),
+        "rule": chain_rule(seen, play.net, *weight),
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glassnet.core.tape import Array
-from glassnet.explanations.decision import Decision
+from glassnet.explanations.decision import ChainRule, Decision, LayerValues
 from glassnet.render import figures
 from glassnet.render.blocks import (
     Block,
@@ -49,7 +49,7 @@ def _(decision: Decision) -> Page:
 
 
 def _verdict(decision: Decision) -> str:
-    outputs = decision.layers[-1].a
+    outputs = decision.values
     if decision.label is None:
         return f"The network's answer is {', '.join(map(number, decision.values[:MOST_ROWS]))}."
     sure = (
@@ -72,7 +72,7 @@ def _neuron_names(decision: Decision, index: int) -> list[str]:
     last = index == len(decision.layers) - 1
     return (
         decision.classes
-        if last and decision.classes and count > 1
+        if last and decision.classes and count == len(decision.classes)
         else [str(n) for n in range(count)]
     )
 
@@ -82,6 +82,8 @@ def _layer(decision: Decision, index: int) -> list[Block]:
     last = index == len(decision.layers) - 1
     shown = sorted(_largest(layer.a))
     names = _neuron_names(decision, index)
+    if layer.z is None or layer.z_gradient is None or len(layer.shape) > 1:
+        return _other_part(layer, index, shown, names)
     kind = "probability" if last and decision.are_probabilities else "a"
     rows: Rows = [
         [
@@ -105,7 +107,7 @@ def _layer(decision: Decision, index: int) -> list[Block]:
     marked = [row for row, n in enumerate(shown) if last and n == layer.a.argmax()]
     blocks: list[Block] = [
         Heading(
-            f"Layer {index}: z = W·{'a' if index else 'x'} + b, then a = {layer.activation}(z)"
+            f"{_title(layer, index)}: z = W·{'a' if index else 'x'} + b, then a = {layer.activation}(z)"
         ),
         Table(columns, rows, marked),
     ]
@@ -116,8 +118,34 @@ def _layer(decision: Decision, index: int) -> list[Block]:
     return blocks
 
 
+def _title(layer: LayerValues, index: int) -> str:
+    return f"Layer {index}" + (f" ({layer.name})" if layer.name != f"layers.{index}" else "")
+
+
+def _other_part(layer: LayerValues, index: int, shown: list[int], names: list[str]) -> list[Block]:
+    places = [
+        ", ".join(map(str, np.unravel_index(n, layer.shape))) if len(layer.shape) > 1 else names[n]
+        for n in shown
+    ]
+    rows: Rows = [
+        [place, number(layer.a[n]), bar, number(layer.a_gradient[n])]
+        for place, n, bar in zip(places, shown, bars(layer.a[shown]), strict=True)
+    ]
+    kind = "a named value" if layer.activation == "named" else layer.activation
+    blocks: list[Block] = [
+        Heading(f"{_title(layer, index)}: {kind}"),
+        Table([">place", ">a", "", ">∂C/∂a"], rows),
+    ]
+    if len(shown) < len(layer.a):
+        blocks.append(
+            Text(f"These are the {len(shown)} largest numbers in shape {layer.shape}.", "quiet")
+        )
+    return blocks
+
+
 def _weighted_sum(decision: Decision) -> list[Block]:
-    terms = decision.weighted_sum
+    if (terms := decision.weighted_sum) is None:
+        return []
     shown = _largest(terms.products, 6)
     rows: Rows = [
         [
@@ -142,26 +170,15 @@ def _weighted_sum(decision: Decision) -> list[Block]:
 
 
 def _backward(decision: Decision) -> list[Block]:
-    rule = decision.chain_rule
     sizes = [layer.weight_gradient_size for layer in decision.layers]
     against = (
         f"the right answer, {decision.target}," if decision.target_was_given else "its own answer,"
     )
     against = against if decision.classes else "the target"
-    if rule.a_by_z is None:
-        formula = "∂C/∂z · ∂z/∂w"
-        factors = [rule.cost_by_z, rule.z_by_weight]
-    else:
-        formula = "∂C/∂a · ∂a/∂z · ∂z/∂w"
-        factors = [rule.cost_by_a, rule.a_by_z, rule.z_by_weight]
-    move = (
-        "leaves this weight alone"
-        if rule.gradient == 0
-        else f"{'lowers' if rule.gradient > 0 else 'raises'} this weight"
-    )
     rows: Rows = [
         [str(i), number(size), bar]
         for i, (size, bar) in enumerate(zip(sizes, bars(sizes), strict=True))
+        if size or decision.layers[i].z is not None
     ]
     return [
         Heading("And back: the gradients"),
@@ -170,10 +187,30 @@ def _backward(decision: Decision) -> list[Block]:
             "rises with each number. They were found from the last layer to the first."
         ),
         Table([">layer", ">typical ∂C/∂w", ""], rows[::-1]),
+        *(_chain_rule(decision.chain_rule) if decision.chain_rule else []),
+    ]
+
+
+def _chain_rule(rule: ChainRule) -> list[Block]:
+    if rule.a_by_z is None:
+        formula = "∂C/∂z · ∂z/∂w"
+        factors = [rule.cost_by_z, rule.z_by_weight]
+    else:
+        formula = "∂C/∂a · ∂a/∂z · ∂z/∂w"
+        factors = [rule.cost_by_a, rule.a_by_z, rule.z_by_weight]
+    product = " · ".join(map(number, factors))
+    if rule.other_uses:
+        formula, product = f"{formula} + its other uses", f"{product} + {number(rule.other_uses)}"
+    move = (
+        "leaves this weight alone"
+        if rule.gradient == 0
+        else f"{'lowers' if rule.gradient > 0 else 'raises'} this weight"
+    )
+    return [
         Text(
             f"The chain rule for the weight from input {rule.input} to neuron {rule.neuron} of layer {rule.layer}, w = {number(rule.weight)}:"
         ),
-        Code(f"∂C/∂w = {formula} = {' · '.join(map(number, factors))} = {number(rule.gradient)}"),
+        Code(f"∂C/∂w = {formula} = {product} = {number(rule.gradient)}"),
         Text(f"Gradient descent steps against the gradient, so it {move}."),
     ]
 
@@ -184,12 +221,12 @@ def _flow(decision: Decision) -> Figure:
     def draw(figure: Any) -> None:
         forward, backward = figure.subplots(2, 1 + len(shown), squeeze=False)
         if decision.image is None:
-            inputs = sorted(_largest(decision.influence))
+            inputs = sorted(_largest(decision.influence.ravel()))
             names = [
                 decision.input_names[i][:20] if decision.input_names else str(i) for i in inputs
             ]
-            figures.signed_bars(forward[0], decision.input[inputs], names)
-            figures.signed_bars(backward[0], decision.influence[inputs], names)
+            figures.signed_bars(forward[0], decision.input.ravel()[inputs], names)
+            figures.signed_bars(backward[0], decision.influence.ravel()[inputs], names)
         else:
             figures.ink(forward[0], decision.image)
             figures.signed(backward[0], decision.influence.reshape(decision.image.shape))
@@ -197,11 +234,15 @@ def _flow(decision: Decision) -> Figure:
         backward[0].set_title("for (blue) and against\nthe answer")
         for column, (index, layer) in enumerate(shown, 1):
             labels = _neuron_names(decision, index) if len(layer.a) <= MOST_ROWS else None
-            figures.signed_bars(forward[column], layer.a, labels)
-            figures.signed_bars(backward[column], layer.z_gradient, labels)
+            by = layer.a_gradient if layer.z_gradient is None else layer.z_gradient
+            for axes, values in ((forward[column], layer.a), (backward[column], by)):
+                if len(layer.shape) > 1:
+                    figures.signed(axes, values.reshape(-1, layer.shape[-1]), aspect="auto")
+                else:
+                    figures.signed_bars(axes, values, labels)
+                    axes.ticklabel_format(axis="x", scilimits=(-2, 3))
             forward[column].set_title(f"layer {index}: a")
-            backward[column].set_title(f"layer {index}: ∂C/∂z")
-            backward[column].ticklabel_format(axis="x", scilimits=(-2, 3))
+            backward[column].set_title(f"layer {index}: ∂C/∂{'a' if layer.z is None else 'z'}")
 
     return Figure(
         "Activations on the way forward (top), and gradients on the way back", draw, (9, 6)

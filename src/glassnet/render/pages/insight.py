@@ -67,7 +67,7 @@ def _(result: Diagnosis) -> Page:
     sizes = [layer.gradient_size for layer in result.layers]
     rows: Rows = [
         [
-            str(i),
+            str(i) if x.name == f"layers.{i}" else f"{i} ({x.name})",
             x.activation,
             str(x.neurons),
             number(x.gradient_size),

@@ -1,7 +1,8 @@
 """BERT, and RoBERTa, which differs in its names and in where its positions start."""
 
 from glassnet.models.architecture import Architecture
-from glassnet.storage.families.family import FAMILIES, Config, Family, activation, head_width
+from glassnet.nn.attention import head_width
+from glassnet.storage.families.family import FAMILIES, Config, Family, activation
 
 
 def architecture(config: Config) -> Architecture:

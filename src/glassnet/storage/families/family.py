@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from glassnet.errors import GlassnetError, look_up, require_whole
+from glassnet.errors import look_up
 from glassnet.models.architecture import Architecture
 from glassnet.nn.activations import ACTIVATIONS
 
@@ -40,10 +40,3 @@ FAMILIES: dict[str, Family] = {}
 def activation(name: str) -> str:
     """Our name for the activation that a config names."""
     return look_up("supported activation", name, {x: x for x in ACTIVATIONS} | THEIR_ACTIVATIONS)
-
-
-def head_width(width: int, heads: int) -> int:
-    require_whole("The number of heads", heads)
-    if width % heads:
-        raise GlassnetError(f"A width of {width} cannot be split evenly among {heads} heads.")
-    return width // heads

@@ -1,7 +1,8 @@
 """GPT-2."""
 
 from glassnet.models.architecture import ALL_BIASES, Architecture
-from glassnet.storage.families.family import FAMILIES, Config, Family, activation, head_width
+from glassnet.nn.attention import head_width
+from glassnet.storage.families.family import FAMILIES, Config, Family, activation
 
 NO_BIASES = "glassnet_no_biases"  # the format has no such switch, so the file holds zeros
 

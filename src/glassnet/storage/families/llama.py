@@ -7,7 +7,8 @@ import numpy as np
 
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.models.architecture import Architecture
-from glassnet.storage.families.family import FAMILIES, Config, Family, activation, head_width
+from glassnet.nn.attention import head_width
+from glassnet.storage.families.family import FAMILIES, Config, Family, activation
 
 
 def architecture(config: Config) -> Architecture:

@@ -1,0 +1,45 @@
+"""Finding what a module holds, in its fields and in any container there."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from glassnet.errors import GlassnetError
+
+PLAIN = {int, float, bool, str, bytes, type(None), FunctionType}
+STANDARD = (dict, list, tuple, deque, SimpleNamespace)
+
+
+def contents(holder: Any) -> Any:
+    """(key, value) for each thing that an object holds directly."""
+    if isinstance(holder, list | tuple | deque):
+        return enumerate(holder)
+    if isinstance(holder, Mapping):
+        return holder.items()
+    if isinstance(holder, set | frozenset):
+        if any(hasattr(x, "forward") for x in holder):
+            raise GlassnetError("A set has no order to name its layers by. Keep them in a list.")
+        return ()
+    is_opaque = isinstance(holder, np.ndarray | type | ModuleType | FunctionType | MethodType)
+    return () if is_opaque or type(holder).__dictoffset__ == 0 else vars(holder).items()
+
+
+def public(holder: Any) -> Iterator[tuple[Any, Any]]:
+    """The same without the fields that start with an underscore."""
+    has_fields = not isinstance(holder, list | tuple | deque | Mapping)
+    return (pair for pair in contents(holder) if not (has_fields and pair[0].startswith("_")))
+
+
+def with_changes(holder: Any, changes: dict[Any, Any]) -> Any:
+    """The holder with new values under these keys: itself if it can be changed, or else a twin."""
+    if isinstance(holder, tuple):
+        values = [changes.get(key, value) for key, value in enumerate(holder)]
+        return getattr(type(holder), "_make", type(holder))(values)
+    for key, value in changes.items():
+        (holder if isinstance(holder, list | deque | Mapping) else vars(holder))[key] = value  # type: ignore[index]
+    return holder

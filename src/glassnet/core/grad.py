@@ -1,0 +1,179 @@
+"""`grad` and `value_and_grad`: the door to backpropagation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from glassnet.core import layout
+from glassnet.core.arithmetic import identity
+from glassnet.core.arrays import numbers
+from glassnet.core.gradients import backpropagate
+from glassnet.core.module import Module
+from glassnet.core.names import Patterns
+from glassnet.core.parameter import Joined, Parameter, Statistic
+from glassnet.core.primitive import FLOAT32, FLOAT64, is_float
+from glassnet.core.tape import Node, Tape, taping
+from glassnet.core.tensor import Tensor, as_tensor
+from glassnet.errors import GlassnetError, unknown
+
+
+class Gradients(dict[str, Any]):
+    """A model's gradients, by the names of its parameters."""
+
+    mode_was_assumed = False  # a part asked whether this is training, and nobody had said
+    unreached: tuple[str, ...] = ()  # the cost does not depend on these, so their gradients are 0
+
+
+def grad(function: Callable[..., Any], *, freeze: Patterns = ()) -> Callable[..., Any]:
+    """The slope of a function with respect to its first argument: a number, an array or a model.
+
+    >>> print(grad(lambda x: x**2)(3.0), grad(grad(lambda x: x**3))(2.0))
+    6.0 12.0
+    """
+    both = value_and_grad(function, freeze=freeze)
+    return wraps(function, updated=())(lambda x, /, *more, **options: both(x, *more, **options)[1])
+
+
+def value_and_grad(
+    function: Callable[..., Any], *, freeze: Patterns = ()
+) -> Callable[..., tuple[Any, Any]]:
+    """Like `grad`, with the function's own result first. A model's gradients come by name.
+
+    The first argument may also be a list or dictionary of arrays or models. If the function returns
+    a tuple, its first entry is the number to differentiate. `freeze` names parameters to leave out.
+
+    >>> cost, slopes = value_and_grad(lambda x: (x * x).sum())([1, 2])
+    >>> print(cost, slopes)
+    5.0 [2. 4.]
+    """
+
+    @wraps(function, updated=())
+    def both(x: Any, /, *more: Any, **options: Any) -> tuple[Any, Any]:
+        with (block := taping()) as tape:
+            start, tape.mode_was_assumed = len(tape.nodes), False
+            x, wanted = _followed(x, tape, freeze)
+            result = function(x, *more, **options)
+            cost = _one_number(result[0] if isinstance(result, tuple) else result)
+            result = (cost, *result[1:]) if isinstance(result, tuple) else cost
+            steps, node = tape.nodes[start:], cost.node
+            tape.keeps_steps = not block.is_outermost  # only a gradient of this gradient needs more
+            found = backpropagate(steps, node, set(leaves(wanted)))
+            if isinstance(x, Module) and not found:
+                raise GlassnetError(
+                    "The cost does not depend on any parameter of this model. Is it calculated "
+                    "with another model, or through a comparison or gn.step, which are flat?"
+                )
+            gradients = mapped(lambda value: _gradient(value, found), wanted)
+            if isinstance(x, Module):
+                gradients.unreached = tuple(
+                    [n for n, value in wanted.items() if value not in found]
+                )
+            for part in gradients if isinstance(gradients, list | tuple) else [gradients]:
+                if isinstance(part, Gradients):
+                    part.mode_was_assumed = tape.mode_was_assumed
+            pair = (result, gradients)
+            return mapped(as_numpy, pair) if block.is_outermost else pair
+
+    return both
+
+
+def _followed(x: Any, tape: Tape, freeze: Patterns = ()) -> tuple[Any, Any]:
+    """The argument as the function gets it, and in the same form the nodes to find gradients for."""
+    if isinstance(x, Module):
+        tape.depends_on(x)
+        return x, Gradients({n: _followed(p, tape)[1] for n, p in trainable(x, freeze).items()})
+    parameter = x.parameter if type(x) is Joined else x
+    if isinstance(parameter, Parameter) and parameter.is_live and parameter.origin is None:
+        is_new = id(parameter) not in tape.uses
+        use = tape.use(parameter)
+        use.now = use.now if is_new else identity(Tensor.of(use.now)).node
+        return Joined(parameter), use.now
+    if is_collection(x):
+        pairs = [
+            _followed(inner, tape, freeze)
+            for inner in (x.values() if isinstance(x, Mapping) else x)
+        ]
+        return tuple(_like(x, [pair[i] for pair in pairs]) for i in (0, 1))
+    if not isinstance(x, Tensor | Parameter):
+        x = numbers("first argument", x)
+    tensor = as_tensor(x, FLOAT32 if x.dtype.itemsize < 8 else FLOAT64)
+    node = identity(tensor if is_float(tensor.dtype) else tensor.astype(FLOAT64)).node
+    return Tensor.of(node), node
+
+
+def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
+    found = {name: x for name, x in model.arrays().items() if not isinstance(x, Statistic)}
+    frozen: list[str] = []
+    for pattern in [freeze] if isinstance(freeze, str) else freeze:
+        frozen += (matches := [name for name in found if fnmatchcase(name, pattern)])
+        if not matches:
+            raise unknown("parameter", pattern, found)
+    if not (free := {name: x for name, x in found.items() if name not in frozen}):
+        raise GlassnetError("There is nothing to train: the model has no unfrozen parameter.")
+    return free
+
+
+def is_collection(x: Any) -> bool:
+    """A list of plain numbers is one array. A list of arrays or models is several things."""
+    if isinstance(x, list | tuple):
+        return any(
+            isinstance(inner, Module | np.ndarray | Tensor) or is_collection(inner) for inner in x
+        )
+    return isinstance(x, Mapping)
+
+
+def _like(collection: Any, values: list[Any]) -> Any:
+    if not isinstance(collection, Mapping):
+        return getattr(type(collection), "_make", type(collection))(values)
+    if not isinstance(collection, Gradients):
+        return dict(zip(collection, values, strict=True))
+    twin = Gradients(zip(collection, values, strict=True))
+    vars(twin).update(vars(collection))
+    return twin
+
+
+def mapped(change: Callable[[Any], Any], tree: Any) -> Any:
+    """The same lists, tuples and dictionaries, with each thing in them changed."""
+    if isinstance(tree, dict | list | tuple):
+        values = tree.values() if isinstance(tree, dict) else tree
+        return _like(tree, [mapped(change, value) for value in values])
+    return change(tree)
+
+
+def leaves(tree: Any) -> list[Any]:
+    if isinstance(tree, dict | list | tuple):
+        return [
+            x
+            for inner in (tree.values() if isinstance(tree, dict) else tree)
+            for x in leaves(inner)
+        ]
+    return [tree]
+
+
+def as_numpy(value: Any) -> Any:
+    """A tensor as an array of the caller's own, or as one number."""
+    return np.array(value.peek())[()] if isinstance(value, Tensor) else value
+
+
+def _one_number(cost: Any) -> Tensor:
+    if cost is None:
+        raise GlassnetError("The function returned nothing. It must return one number.")
+    tensor = as_tensor(cost, FLOAT64)
+    if tensor.size != 1:
+        raise GlassnetError(
+            f"A gradient is the slope of one number, but the function returned shape {tensor.shape}. "
+            "Add .sum() or .mean(), or pick one of them."
+        )
+    return layout.reshape(tensor, shape=()) if tensor.shape else tensor
+
+
+def _gradient(value: Node, found: dict[Node, Tensor]) -> Tensor:
+    dtype = FLOAT64 if value.dtype == FLOAT64 else FLOAT32
+    return (found[value] if value in found else layout.zeros(Tensor(0, dtype), value.shape)).astype(
+        dtype
+    )

@@ -1,0 +1,66 @@
+"""Targets: class numbers, or values in the shape of the outputs. They are never broadcast."""
+
+from typing import Any
+
+import numpy as np
+
+from glassnet.core import crossing
+from glassnet.core.arrays import finite_numbers, numbers, require_finite
+from glassnet.core.primitive import INT32, is_float
+from glassnet.core.tape import Array, DType, Shape, active_tape, current_tape
+from glassnet.core.tensor import Operand, Tensor
+from glassnet.errors import GlassnetError
+
+
+def wanted_outputs(outputs: Tensor, targets: Operand) -> Tensor:
+    """Targets in the shape of the outputs. Class 2 of four becomes [0, 0, 1, 0]."""
+    shape, tape = outputs.shape, current_tape()
+    if (y := crossing.joined(targets, active_tape.get())) is None:
+        array = numbers("target", targets)
+        y = Tensor(array, outputs.dtype if is_float(array.dtype) else np.int64)
+    if y.node.primitive is None and is_float(y.dtype):
+        y = tape.check(y, require_finite, "target")
+    if are_classes(y.shape, shape):
+        return one_hot(
+            tape.check(y, require_labels, shape[-1]).reshape(shape[:-1]), shape[-1], outputs.dtype
+        )
+    return (y if y.shape == shape else y.reshape(shape)).astype(outputs.dtype)
+
+
+def one_hot(labels: Tensor, count: int, dtype: DType) -> Tensor:
+    return (labels.reshape(*labels.shape, 1) == Tensor.of(np.arange(count, dtype=INT32))).astype(
+        dtype
+    )
+
+
+def checked_targets(targets: Any, shape: Shape, dtype: DType) -> Array:
+    """Targets for outputs of this shape: whole class numbers, or values in that same shape."""
+    array = numbers("target", targets)
+    if not are_classes(array.shape, shape):
+        return finite_numbers("target", array, dtype).reshape(shape)
+    require_finite(array, "target")
+    require_labels(array, shape[-1])
+    return array.astype(INT32).reshape(shape[:-1])
+
+
+def require_labels(labels: Array, count: int) -> None:
+    is_whole = labels.dtype.kind != "f" or not (labels % 1).any()
+    if labels.size and not (is_whole and labels.min() >= 0 and labels.max() < count):
+        raise GlassnetError(
+            f"The label {labels[~np.isin(labels, np.arange(count))].flat[0]:g} is out of range: with "
+            f"{count} outputs, labels are the whole numbers from 0 to {count - 1}."
+        )
+
+
+def are_classes(targets: Shape, outputs: Shape) -> bool:
+    """If they were broadcast, a row against a column would compare everything to everything."""
+    if targets in (outputs, (*outputs, 1)) or (*targets, 1) == outputs:
+        return False
+    if outputs and (
+        targets == outputs[:-1] or (len(outputs) > 1 and targets == (*outputs[:-1], 1))
+    ):
+        return True
+    raise GlassnetError(
+        f"Targets of shape {targets} do not fit outputs of shape {outputs}. "
+        "Give one class number for each example, or one value for each output."
+    )
