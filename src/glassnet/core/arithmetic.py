@@ -15,6 +15,7 @@ import numpy as np
 from glassnet.core import layout
 from glassnet.core.primitive import (
     BOOL,
+    FLOAT32,
     FLOAT64,
     Primitive,
     as_floats,
@@ -129,6 +130,7 @@ where: Primitive = Primitive(
     lambda grad, y, condition, a, b: where(condition, 0, grad),
     dtype=lambda condition, a, b: a.dtype,
     prepare=_condition_and_choices,
+    usual=(BOOL, FLOAT32, FLOAT32),
 )
 
 
@@ -211,9 +213,9 @@ def _factors(operands: Sequence[Operand]) -> list[Tensor]:
     return as_floats(operands)
 
 
-def _gradient_of_second_factor(grad: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _second_factor(grad: Any, y: Any, a: Any, b: Any) -> Tensor:
     """aᵀ·grad. For b = Wᵀ it is worked out as (gradᵀ·a)ᵀ, and so lies in memory as W does."""
-    if b.node.primitive is layout.transpose:
+    if b.node.primitive is layout.transpose if isinstance(b, Tensor) else not b.flags.c_contiguous:
         return layout.flipped(matmul(layout.flipped(grad), a))
     return matmul(layout.flipped(a), grad)
 
@@ -222,7 +224,7 @@ matmul: Primitive = Primitive(
     "matmul",
     lambda a, b: a @ b.astype(a.dtype, copy=False),
     lambda grad, y, a, b: matmul(grad, layout.flipped(b)),
-    _gradient_of_second_factor,
+    _second_factor,
     shape=_product_shape,
     prepare=_factors,
 )

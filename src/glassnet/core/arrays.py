@@ -11,6 +11,10 @@ from glassnet.errors import GlassnetError
 
 CACHE_LINE = 64
 
+# glibc hands freed memory back to the system, and so each step would have to fault it in anew, at
+# three times the cost of its arithmetic. Once a block has been freed, it keeps twice that much.
+np.empty(30_000_000, np.uint8)
+
 
 def aligned_zeros(shape: Shape, dtype: DType) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""

@@ -20,6 +20,8 @@ from glassnet.errors import GlassnetError
 
 def joined(values: Any, tape: Tape | None) -> Tensor | None:
     """The tensor for a parameter, or for a list with tensors in it. None for plain numbers."""
+    if type(values) is np.ndarray:
+        return None
     if isinstance(values, Tensor):
         return values
     if hasattr(values, "on_tape"):
@@ -44,7 +46,7 @@ def bring_in(values: Any, dtype: DType) -> Node:
     array.flags.writeable = False
     node = Node(array.shape, array.dtype, array)
     if tape and tape.read_out and _has_slope(values):
-        node.primitive, node.inputs = OUTSIDE, (tape.read_out,)
+        node.primitive, node.inputs, node.options = OUTSIDE, (tape.read_out,), {}
         tape.nodes.append(node)
     return node
 
@@ -64,7 +66,7 @@ def read_out(x: Tensor) -> Array:
         tape.work_out()
     if tape and tape.keeps_steps:
         sources = (x.node, tape.read_out) if tape.read_out else (x.node,)
-        tape.read_out = Node((), np.dtype(np.float32), np.zeros(()), OUTSIDE, sources)
+        tape.read_out = Node((), np.dtype(np.float32), np.zeros(()), OUTSIDE, sources, {})
         tape.nodes.append(tape.read_out)
     return array
 
@@ -78,7 +80,7 @@ def as_array(x: Tensor, dtype: DTypeLike | None, copy: bool | None) -> Array:
     if type(x) is not Tensor:  # a view or a parameter: the change could not be passed on
         array.flags.writeable = False
     elif tape.keeps_steps:
-        x.node = Node(x.shape, x.dtype, array, LENT, (x.node,))
+        x.node = Node(x.shape, x.dtype, array, LENT, (x.node,), {})
         tape.nodes.append(x.node)
     else:
         x.node = Node(x.shape, x.dtype, array)
@@ -96,7 +98,13 @@ def _refuse(*_: Tensor) -> Tensor:
 
 
 def _if_unchanged(grad: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return grad if np.array_equal(y.peek(), x.peek(), equal_nan=True) else _refuse()
+    return (
+        grad
+        if np.array_equal(
+            *(a.peek() if isinstance(a, Tensor) else a for a in (y, x)), equal_nan=True
+        )
+        else _refuse()
+    )  # type: ignore[call-arg]
 
 
 OUTSIDE = Primitive("outside", NotImplemented, _refuse, _refuse)

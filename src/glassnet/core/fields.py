@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -11,28 +11,37 @@ import numpy as np
 
 from glassnet.errors import GlassnetError
 
-PLAIN = {int, float, bool, str, bytes, type(None), FunctionType}
+PLAIN = {int, float, bool, str, bytes, type(None), FunctionType, np.dtypes.Float32DType}
+SOLID = (
+    *PLAIN,
+    np.ndarray,
+    np.dtype,
+    type,
+    ModuleType,
+    MethodType,
+)  # nothing is looked for in these
 STANDARD = (dict, list, tuple, deque, SimpleNamespace)
 
 
 def contents(holder: Any) -> Any:
     """(key, value) for each thing that an object holds directly."""
-    if isinstance(holder, list | tuple | deque):
+    kind = type(holder)
+    if issubclass(kind, (list, tuple, deque)):
         return enumerate(holder)
-    if isinstance(holder, Mapping):
+    if issubclass(kind, Mapping):
         return holder.items()
-    if isinstance(holder, set | frozenset):
+    if issubclass(kind, (set, frozenset)):
         if any(hasattr(x, "forward") for x in holder):
             raise GlassnetError("A set has no order to name its layers by. Keep them in a list.")
         return ()
-    is_opaque = isinstance(holder, np.ndarray | type | ModuleType | FunctionType | MethodType)
-    return () if is_opaque or type(holder).__dictoffset__ == 0 else vars(holder).items()
+    return () if issubclass(kind, SOLID) or kind.__dictoffset__ == 0 else vars(holder).items()
 
 
-def public(holder: Any) -> Iterator[tuple[Any, Any]]:
+def public(holder: Any) -> list[tuple[Any, Any]]:
     """The same without the fields that start with an underscore."""
-    has_fields = not isinstance(holder, list | tuple | deque | Mapping)
-    return (pair for pair in contents(holder) if not (has_fields and pair[0].startswith("_")))
+    if issubclass(type(holder), (list, tuple, deque, Mapping)):
+        return list(contents(holder))
+    return [pair for pair in contents(holder) if pair[0][:1] != "_"]
 
 
 def with_changes(holder: Any, changes: dict[Any, Any]) -> Any:

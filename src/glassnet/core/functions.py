@@ -92,11 +92,13 @@ def logaddexp(a: Operand, b: Operand) -> Tensor:
 
 def reduce(primitive: Primitive, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     shape = x.shape
-    if type(axis) is int:
-        axes: tuple[int, ...] = (normalize_axis_index(axis, len(shape)),)
+    if axis is None or type(axis) is int:
+        axes = (
+            tuple(range(len(shape))) if axis is None else (normalize_axis_index(axis, len(shape)),)
+        )
     else:
-        axes = normalize_axis_tuple(range(len(shape)) if axis is None else axis, len(shape))
-    result = primitive(x, axes=tuple(sorted(axes)))
+        axes = tuple(sorted(normalize_axis_tuple(axis, len(shape))))
+    result = primitive(x, axes=axes)
     if keepdims:
         return result
     return layout.reshape(result, shape=tuple([n for i, n in enumerate(shape) if i not in axes]))

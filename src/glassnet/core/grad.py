@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from glassnet.core import layout
 from glassnet.core.arithmetic import identity
 from glassnet.core.arrays import numbers
-from glassnet.core.gradients import backpropagate
+from glassnet.core.gradients import as_gradient, backpropagate
 from glassnet.core.module import Module
 from glassnet.core.names import Patterns
 from glassnet.core.parameter import Joined, Parameter, Statistic
@@ -20,6 +19,8 @@ from glassnet.core.primitive import FLOAT32, FLOAT64, is_float
 from glassnet.core.tape import Node, Tape, taping
 from glassnet.core.tensor import Tensor, as_tensor
 from glassnet.errors import GlassnetError, unknown
+
+NESTED = (dict, list, tuple)
 
 
 class Gradients(dict[str, Any]):
@@ -36,7 +37,7 @@ def grad(function: Callable[..., Any], *, freeze: Patterns = ()) -> Callable[...
     6.0 12.0
     """
     both = value_and_grad(function, freeze=freeze)
-    return wraps(function, updated=())(lambda x, /, *more, **options: both(x, *more, **options)[1])
+    return lambda x, /, *more, **options: both(x, *more, **options)[1]
 
 
 def value_and_grad(
@@ -52,7 +53,6 @@ def value_and_grad(
     5.0 [2. 4.]
     """
 
-    @wraps(function, updated=())
     def both(x: Any, /, *more: Any, **options: Any) -> tuple[Any, Any]:
         with (block := taping()) as tape:
             start, tape.mode_was_assumed = len(tape.nodes), False
@@ -60,24 +60,22 @@ def value_and_grad(
             result = function(x, *more, **options)
             cost = _one_number(result[0] if isinstance(result, tuple) else result)
             result = (cost, *result[1:]) if isinstance(result, tuple) else cost
-            steps, node = tape.nodes[start:], cost.node
-            tape.keeps_steps = not block.is_outermost  # only a gradient of this gradient needs more
-            found = backpropagate(steps, node, set(leaves(wanted)))
-            if isinstance(x, Module) and not found:
-                raise GlassnetError(
-                    "The cost does not depend on any parameter of this model. Is it calculated "
-                    "with another model, or through a comparison or gn.step, which are flat?"
-                )
-            gradients = mapped(lambda value: _gradient(value, found), wanted)
+            taped = not block.is_outermost  # only a gradient of this gradient needs more steps
+            found = backpropagate(tape.nodes[start:], cost.node, set(leaves(wanted)), taped)
+            gradients = mapped(lambda value: as_gradient(found.get(value), value, taped), wanted)
             if isinstance(x, Module):
+                if not found:
+                    raise GlassnetError(
+                        "The cost does not depend on any parameter of this model. Is it calculated "
+                        "with another model, or through a comparison or gn.step, which are flat?"
+                    )
                 gradients.unreached = tuple(
                     [n for n, value in wanted.items() if value not in found]
                 )
             for part in gradients if isinstance(gradients, list | tuple) else [gradients]:
                 if isinstance(part, Gradients):
                     part.mode_was_assumed = tape.mode_was_assumed
-            pair = (result, gradients)
-            return mapped(as_numpy, pair) if block.is_outermost else pair
+            return result if taped else mapped(as_numpy, result), gradients
 
     return both
 
@@ -86,24 +84,29 @@ def _followed(x: Any, tape: Tape, freeze: Patterns = ()) -> tuple[Any, Any]:
     """The argument as the function gets it, and in the same form the nodes to find gradients for."""
     if isinstance(x, Module):
         tape.depends_on(x)
-        return x, Gradients({n: _followed(p, tape)[1] for n, p in trainable(x, freeze).items()})
+        return x, Gradients({n: _from_here(p, tape) for n, p in trainable(x, freeze).items()})
     parameter = x.parameter if type(x) is Joined else x
     if isinstance(parameter, Parameter) and parameter.is_live and parameter.origin is None:
-        is_new = id(parameter) not in tape.uses
-        use = tape.use(parameter)
-        use.now = use.now if is_new else identity(Tensor.of(use.now)).node
-        return Joined(parameter), use.now
+        return Joined(parameter), _from_here(parameter, tape)
     if is_collection(x):
         pairs = [
             _followed(inner, tape, freeze)
             for inner in (x.values() if isinstance(x, Mapping) else x)
         ]
-        return tuple(_like(x, [pair[i] for pair in pairs]) for i in (0, 1))
+        return tuple(alike(x, [pair[i] for pair in pairs]) for i in (0, 1))
     if not isinstance(x, Tensor | Parameter):
         x = numbers("first argument", x)
     tensor = as_tensor(x, FLOAT32 if x.dtype.itemsize < 8 else FLOAT64)
     node = identity(tensor if is_float(tensor.dtype) else tensor.astype(FLOAT64)).node
     return Tensor.of(node), node
+
+
+def _from_here(parameter: Parameter, tape: Tape) -> Node:
+    """The parameter's node for all that follows, apart from any use that it has had before."""
+    is_new = id(parameter) not in tape.uses
+    use = tape.use(parameter)
+    use.now = use.now if is_new else identity(Tensor.of(use.now)).node
+    return use.now
 
 
 def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
@@ -113,7 +116,9 @@ def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
         frozen += (matches := [name for name in found if fnmatchcase(name, pattern)])
         if not matches:
             raise unknown("parameter", pattern, found)
-    if not (free := {name: x for name, x in found.items() if name not in frozen}):
+    if not (
+        free := {name: x for name, x in found.items() if name not in frozen} if frozen else found
+    ):
         raise GlassnetError("There is nothing to train: the model has no unfrozen parameter.")
     return free
 
@@ -127,8 +132,8 @@ def is_collection(x: Any) -> bool:
     return isinstance(x, Mapping)
 
 
-def _like(collection: Any, values: list[Any]) -> Any:
-    if not isinstance(collection, Mapping):
+def alike(collection: Any, values: list[Any]) -> Any:
+    if isinstance(collection, (list, tuple)):
         return getattr(type(collection), "_make", type(collection))(values)
     if not isinstance(collection, Gradients):
         return dict(zip(collection, values, strict=True))
@@ -139,14 +144,16 @@ def _like(collection: Any, values: list[Any]) -> Any:
 
 def mapped(change: Callable[[Any], Any], tree: Any) -> Any:
     """The same lists, tuples and dictionaries, with each thing in them changed."""
-    if isinstance(tree, dict | list | tuple):
+    if isinstance(tree, NESTED):
         values = tree.values() if isinstance(tree, dict) else tree
-        return _like(tree, [mapped(change, value) for value in values])
+        return alike(
+            tree, [mapped(change, x) if isinstance(x, NESTED) else change(x) for x in values]
+        )
     return change(tree)
 
 
 def leaves(tree: Any) -> list[Any]:
-    if isinstance(tree, dict | list | tuple):
+    if isinstance(tree, NESTED):
         return [
             x
             for inner in (tree.values() if isinstance(tree, dict) else tree)
@@ -170,10 +177,3 @@ def _one_number(cost: Any) -> Tensor:
             "Add .sum() or .mean(), or pick one of them."
         )
     return layout.reshape(tensor, shape=()) if tensor.shape else tensor
-
-
-def _gradient(value: Node, found: dict[Node, Tensor]) -> Tensor:
-    dtype = FLOAT64 if value.dtype == FLOAT64 else FLOAT32
-    return (found[value] if value in found else layout.zeros(Tensor(0, dtype), value.shape)).astype(
-        dtype
-    )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from glassnet.core.primitive import INT32, Primitive, as_numbers, broadcast
-from glassnet.core.tape import Array, Node, Shape
+from glassnet.core.primitive import FLOAT32, INT32, Primitive, as_numbers, broadcast
+from glassnet.core.tape import BARE, Array, Node, Shape, active_tape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
 from glassnet.errors import GlassnetError
 
@@ -17,16 +19,22 @@ Slices = tuple[slice, ...]  # one for each axis
 
 def zeros(like: Tensor, shape: Shape) -> Tensor:
     """Zeros of this shape, in the type of `like`."""
-    return stretch(Tensor(0, like.dtype), shape=shape)
+    return stretch(
+        np.zeros((), like.dtype) if active_tape.get() is BARE else Tensor(0, like.dtype),
+        shape=shape,
+    )
 
 
+@cache
 def undone(order: tuple[int, ...]) -> tuple[int, ...]:
     """The order of axes that puts these back."""
     return tuple([order.index(axis) for axis in range(len(order))])
 
 
-def flipped(x: Tensor) -> Tensor:
+def flipped(x: Any) -> Any:
     """Each matrix of a stack transposed."""
+    if type(x) is np.ndarray:
+        return x.mT
     rank = len(x.shape)
     return transpose(x, order=(*range(rank - 2), rank - 1, rank - 2))
 
@@ -53,9 +61,18 @@ def _stretched_shape(x: Node, shape: Shape) -> Shape:
     return shape
 
 
+def _stretch(x: Array, shape: Shape) -> Array:
+    """NumPy's broadcasting takes no memory, but for a few numbers it takes longer than copying."""
+    if math.prod(shape) > 4096 or x.ndim > len(shape):
+        return np.broadcast_to(x, shape)
+    stretched = np.empty(shape, x.dtype)
+    stretched[...] = x
+    return stretched
+
+
 stretch: Primitive = Primitive(
     "stretch",
-    np.broadcast_to,
+    _stretch,
     lambda grad, y, x, shape: grad,  # backpropagation sums over every stretched axis
     shape=_stretched_shape,
     is_view=True,
@@ -122,6 +139,7 @@ gather: Primitive = Primitive(
     None,
     shape=lambda x, ids, axis: (*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]),
     prepare=lambda operands: [as_tensor(operands[0]), as_tensor(operands[1]).astype(INT32)],
+    usual=(None, INT32),
 )
 scatter: Primitive = Primitive(  # without `add` it overwrites, and the ids must all differ
     "scatter",
@@ -133,4 +151,5 @@ scatter: Primitive = Primitive(  # without `add` it overwrites, and the ids must
     lambda grad, y, x, ids, rows, axis, add: gather(grad, ids, axis=axis),
     shape=lambda x, ids, rows, axis, add: x.shape,
     prepare=_table_ids_and_rows,
+    usual=(FLOAT32, INT32, FLOAT32),
 )

@@ -20,6 +20,7 @@ from glassnet.core.tensor import Operand, Tensor
 from glassnet.core.views import View
 from glassnet.errors import GlassnetError, look_up
 
+_MAY_BE_ADOPTED = (np.ndarray, *fields.STANDARD)
 running: ContextVar[Module | None] = ContextVar("running", default=None)
 
 
@@ -60,7 +61,7 @@ class Module:
             return result.copy() if is_parameter else result
 
     def _run(self, x: Tensor, more: tuple[Any, ...], options: dict[str, Any]) -> Tensor:
-        if tape := active_tape.get():
+        if (tape := active_tape.get()) and tape.shapes_only:
             tape.depends_on(self)
         token = running.set(self)
         try:
@@ -73,7 +74,7 @@ class Module:
             running.reset(token)
         if result is None:
             raise GlassnetError(f"{type(self).__name__}.forward returned nothing.")
-        is_plain = isinstance(result, np.ndarray | np.generic | float)
+        is_plain = isinstance(result, (np.ndarray, np.generic, float))
         return Tensor(result, self.dtype) if is_plain else result
 
     def accept(self, x: Any) -> Tensor:
@@ -81,8 +82,9 @@ class Module:
         tape = active_tape.get()
         if (tensor := crossing.joined(x, tape)) is None:
             array = numbers("input", x)
-            with np.errstate(over="ignore"):
-                tensor = Tensor(array, self._input_type(array.dtype))
+            dtype = INT64 if array.dtype.kind in "iu" and self.takes_ids else self.dtype
+            is_narrowed = array.dtype == FLOAT64 != dtype  # which may overflow
+            tensor = Tensor(numbers("input", array, dtype) if is_narrowed else array, dtype)
         elif tensor.dtype.kind != "i" or not self.takes_ids:
             is_exact = tensor.dtype == FLOAT64 and not self.parameters()
             tensor = tensor if is_exact or tensor.dtype == self.dtype else tensor.astype(self.dtype)
@@ -93,14 +95,12 @@ class Module:
         require_finite(tensor.peek(), "input")
         return tensor
 
-    def _input_type(self, given: DType) -> DType:
-        return INT64 if given.kind in "iu" and self.takes_ids else self.dtype
-
     def __getattribute__(self, field: str) -> Any:
         """While a tape is open, a parameter is handed out as a tensor."""
         value = object.__getattribute__(self, field)
         if isinstance(value, Parameter) and (tape := active_tape.get()):
-            tape.depends_on(self)
+            if tape.shapes_only:
+                tape.depends_on(self)
             return value.on_tape()
         return value
 
@@ -114,6 +114,13 @@ class Module:
             if isinstance(value, Tensor) and not active_tape.get():
                 value = np.asarray(value)
             value = self._adopted(value)
+            inner = (
+                [x for _, x in fields.contents(value)]
+                if isinstance(value, fields.STANDARD)
+                else [value]
+            )
+            if any(isinstance(x, Module) and x.dtype == FLOAT64 for x in inner):
+                self.dtype = FLOAT64
         object.__setattr__(self, field, value)
 
     def _in_place_of(self, old: Parameter, field: str, value: Any) -> Parameter:
@@ -138,11 +145,11 @@ class Module:
             parameter = Parameter(value, self.dtype)
             parameter.copied_from = value
             return parameter
-        if isinstance(value, Module) and value.dtype == FLOAT64:
-            self.dtype = FLOAT64
         if not isinstance(value, fields.STANDARD):
             return value
-        pairs = [(key, x) for key, x in fields.public(value) if type(x) not in fields.PLAIN]
+        pairs = [
+            (key, x) for key, x in fields.public(value) if issubclass(type(x), _MAY_BE_ADOPTED)
+        ]
         changes = {key: new for key, x in pairs if (new := self._adopted(x)) is not x}
         return fields.with_changes(value, changes) if changes else value
 
@@ -151,17 +158,25 @@ class Module:
         found: list[tuple[str, Module, Any]] = []
         seen = {id(self)}
 
-        def look(holder: Any, owner: Module, path: str) -> None:
-            for key, value in list(fields.public(holder)):
-                is_plain = type(value) in fields.PLAIN or isinstance(value, np.ndarray | np.dtype)
-                if holder is owner and isinstance(value, fields.STANDARD):  # it may have grown
+        def look(pairs: Any, owner: Module, path: str, are_fields: bool) -> None:
+            for key, value in pairs:
+                if are_fields and key[0] == "_":
+                    continue
+                kind = type(value)
+                if kind in fields.PLAIN or kind is Parameter:
+                    found.append((f"{path}{key}", owner, value))
+                    continue
+                if are_fields and issubclass(kind, fields.STANDARD):  # it may have grown
                     value = vars(owner)[key] = owner._adopted(value)
-                found.append((f"{path}{key}", owner, value))
-                if not is_plain and id(value) not in seen:
+                found.append((name := f"{path}{key}", owner, value))
+                if id(value) not in seen:
                     seen.add(id(value))
-                    look(value, value if isinstance(value, Module) else owner, f"{path}{key}.")
+                    if issubclass(kind, Module):
+                        look(vars(value).items(), value, name + ".", True)
+                    else:
+                        look(fields.public(value), owner, name + ".", False)
 
-        look(self, self, "")
+        look(vars(self).items(), self, "", True)
         return found
 
     def parts(self) -> dict[str, Module]:
@@ -171,19 +186,20 @@ class Module:
 
     def arrays(self) -> dict[str, Parameter]:
         """Every parameter and statistic by name. One that two parts share is listed once."""
-        pairs = [
-            (name, x) for name, _, x in self.fields() if isinstance(x, Parameter) and x.is_live
-        ]
-        if any(x.copied_from is not None for _, x in pairs):
-            self._swap(_made_from_one_array([x for _, x in pairs]))
-            return self.arrays()
         names: dict[int, tuple[str, Parameter]] = {}
-        for name, x in pairs:
+        views = []
+        for name, _, x in self.fields():
+            if isinstance(x, Parameter) and x.is_live:
+                if x.copied_from is not None:
+                    self._swap(_made_from_one_array([x for *_, x in self.fields()]))
+                    return self.arrays()
+                if x.origin:  # a view counts as the parameter that it is a view of
+                    views.append((name, x.whole))
+                elif id(x) not in names:
+                    names[id(x)] = name, x
+        for name, x in views:
             names.setdefault(id(x), (name, x))
-        if any(x.origin for _, x in pairs):  # a view counts as the parameter that it is a view of
-            for name, x in pairs:
-                names.setdefault(id(x.whole), (name, x.whole))
-        return {name: x for name, x in names.values() if x.origin is None}
+        return dict(names.values())
 
     def parameters(self) -> dict[str, Any]:
         """The arrays that training changes, by name."""
@@ -243,8 +259,9 @@ class Module:
         return about
 
 
-def _made_from_one_array(parameters: list[Parameter]) -> dict[int, Parameter]:
+def _made_from_one_array(values: list[Any]) -> dict[int, Parameter]:
     """Parts that were given the very same array share it, although each has taken a copy."""
+    parameters = [x for x in values if isinstance(x, Parameter) and x.is_live]
     first: dict[int, Parameter] = {}
     twins = {}
     for x in parameters:

@@ -233,7 +233,7 @@ class Joined(Tensor):
     @property
     def node(self) -> Node:  # type: ignore[override]
         if tape := active_tape.get():
-            return tape.use(self.parameter).now
+            return (tape.uses.get(id(self.parameter)) or tape.use(self.parameter)).now
         return Tensor.of(self.parameter.numbers).node
 
     def become(self, new: Tensor) -> None:

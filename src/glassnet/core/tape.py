@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -34,7 +34,7 @@ class Node:
     array: Array | None = None
     primitive: Primitive | None = None
     inputs: tuple[Node, ...] = ()
-    options: Options = field(default_factory=dict)
+    options: Options = None  # type: ignore[assignment]
 
 
 @dataclass(eq=False, slots=True)
@@ -122,6 +122,8 @@ class Tape:
         """The steps would be other ones if this object's fields were changed."""
 
 
+# While this is the active tape, primitives take and give plain arrays, which is quickest.
+BARE = Tape()
 active_tape: ContextVar[Tape | None] = ContextVar("active_tape", default=None)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from glassnet.core.gradients import backpropagate
+from glassnet.core.gradients import as_gradient, backpropagate
 from glassnet.core.module import Module
 from glassnet.core.names import Call, Edits, Patterns, Watch, active_watch, named
 from glassnet.core.parameter import Loan
-from glassnet.core.primitive import FLOAT32, FLOAT64, is_float
+from glassnet.core.primitive import is_float
 from glassnet.core.tape import Node, Tape, active_tape, taping, using
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError, unknown
@@ -105,15 +105,17 @@ class Trace(Mapping[str, Any]):
         if active_tape.get() is self._tape:
             start = len(self._tape.nodes)
             number = self._quantity(of).node
-            found = backpropagate(self.steps + self._tape.nodes[start:], number, set(nodes))
-            return {x: found[x] if x in found else Tensor.of(x) * 0 for x in nodes}
+            found = backpropagate(
+                self.steps + self._tape.nodes[start:], number, set(nodes), taped=True
+            )
+            return {x: as_gradient(found.get(x), x, taped=True) for x in nodes}
         with using(active_tape, None):
             with taping() as tape:
                 tape.uses = dict(self._tape.uses)  # `of` sees the parameters as they were
                 number = self._quantity(of).node
                 tape.uses = {}
-            found = backpropagate(self.steps + tape.nodes, number, set(nodes))
-            return {node: _plain(found.get(node), node) for node in nodes}
+            found = backpropagate(self.steps + tape.nodes, number, set(nodes), taped=False)
+            return {node: as_gradient(found.get(node), node, taped=False) for node in nodes}
 
     def _quantity(self, of: Quantity | None) -> Tensor:
         if callable(of):
@@ -134,12 +136,6 @@ class Trace(Mapping[str, Any]):
             numbers = np.array2string(value.peek().ravel(), 200, 4) if value.size <= 6 else ""
             rows.append(f"  {name:<{max(map(len, self))}}  ({axes})  {numbers}".rstrip())
         return "\n".join(["Trace of", *rows])
-
-
-def _plain(gradient: Tensor | None, value: Node) -> Any:
-    if gradient is None:
-        return np.zeros(value.shape, FLOAT64 if value.dtype == FLOAT64 else FLOAT32)[()]
-    return np.array(gradient.peek())[()]
 
 
 def run_watched(model: Any, x: Operand, *more: Any, **options: Any) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,10 @@ def _transpose(x: Tensor, order: tuple[int, ...]) -> Tensor:
     return layout.transpose(x, order=order)
 
 
+def _transpose_back(_: Tensor, order: tuple[int, ...], new: Tensor) -> Tensor:
+    return layout.transpose(new, order=layout.undone(order))
+
+
 _IN_NUMPY: dict[Any, Callable[[Array, Any], Array]] = {
     _reshape: np.ndarray.reshape,
     _transpose: np.ndarray.transpose,
@@ -79,11 +84,15 @@ def picked(x: Tensor, index: Any) -> Tensor:
 
 
 def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
-    rank = len(x.shape)
-    axes = tuple([axis + rank if axis < 0 else axis for axis in order])
+    return View(x, _axes(tuple(order), len(x.node.shape)), _transpose, _transpose_back)
+
+
+@cache
+def _axes(order: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    axes = tuple(int(axis + rank if axis < 0 else axis) for axis in order)
     if sorted(axes) != list(range(rank)):
-        raise GlassnetError(f"The order {tuple(order)} must name each of {rank} axes once.")
-    return View(x, axes, _transpose, lambda x, axes, new: _transpose(new, layout.undone(axes)))
+        raise GlassnetError(f"The order {order} must name each of {rank} axes once.")
+    return axes
 
 
 def reshaped(x: Tensor, lengths: Sequence[int]) -> Tensor:

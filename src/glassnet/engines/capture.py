@@ -195,6 +195,7 @@ def _is_widening(node: Node) -> bool:
 
 def _passes(constant: Node, test: Callable[..., None], details: tuple[Any, ...]) -> bool:
     """A data set is long, so the answer is kept with it."""
+    constant.options = constant.options or {}
     if (key := repr((test, details))) not in constant.options:
         try:
             test(constant.array, *details)
@@ -206,7 +207,10 @@ def _passes(constant: Node, test: Callable[..., None], details: tuple[Any, ...])
 
 
 class Script:
-    """A sketch's steps so far as plain data, to compare with another's and to make a graph from."""
+    """A sketch's steps so far as plain data, to compare with another's and to make a graph from.
+
+    Values are numbered in the order of their first use, so more steps leave the numbers as they are.
+    """
 
     def __init__(self, sketch: Sketch, results: Mapping[str, Node], layouts: object = None) -> None:
         self.lines: list[tuple[Any, ...]] = []
@@ -222,14 +226,14 @@ class Script:
             self.lines.append((None, name, None, node.shape, node.dtype))
             return number
 
-        for node in sketch.sources:
-            leaf(node)
         for node in sketch.nodes:
             inputs = [numbers[x] if x in numbers else leaf(x) for x in node.inputs]
             numbers[node] = len(self.lines)
             self.lines.append((node.primitive, inputs, node.options, node.shape, node.dtype))
         ends = {**results, **{sketch.sources[use.first]: use.now for use in sketch.written()}}
         self.results = {name: numbers[x] if x in numbers else leaf(x) for name, x in ends.items()}
+        for node in [node for node in sketch.sources if node not in numbers]:
+            leaf(node)
         self._facts = (list(sketch.uses), list(sketch.guards), self.results, layouts)
 
     def same_steps(self, other: Script) -> bool:

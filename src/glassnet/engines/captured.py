@@ -214,10 +214,8 @@ class CapturedProgram(Program):
             **{name: np.array(now.constants[i], order="C") for i, name in ready.loose.items()},
         }
         if ready.executable is None:
-            same = {id(ready.opening.constants[i]): name for i, name in ready.loose.items()}
-            loose = {i: same[id(x)] for i, x in ready.script.constants.items() if id(x) in same}
             build = self._build if ready in self._known else StepByStep
-            graph = ready.script.graph(loose)
+            graph = ready.script.graph(ready.loose)
             ready.executable = build(graph, arguments, ready.held)
         return arguments
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from glassnet import engines
-from glassnet.core.grad import as_numpy, is_collection, mapped
+from glassnet.core.grad import alike, as_numpy, is_collection, mapped
 from glassnet.core.modes import active_mode
 from glassnet.core.module import Module
 from glassnet.core.parameter import Parameter
@@ -22,6 +22,7 @@ from glassnet.core.tensor import Tensor
 from glassnet.engines.captured import CapturedProgram, Ready
 
 PLANS_KEPT = 32
+DATA = (np.ndarray, Tensor, np.generic, int, float, str, list, tuple, dict)  # others go by identity
 
 
 def compile(function: Callable[..., Any], engine: str | None = None) -> Compiled:
@@ -44,7 +45,7 @@ class _Slot:
 
 
 class Compiled:
-    bookkeeping = ("_plans", "_engine", "_lock", "_fixes_numbers", "_last", "_why_plain")
+    bookkeeping = ("_plans", "_engine", "_lock", "_fixes_numbers", "_latest", "_why_plain")
 
     def __init__(self, function: Callable[..., Any], engine: str | None) -> None:
         update_wrapper(self, function, updated=())
@@ -54,7 +55,7 @@ class Compiled:
         self._fixes_numbers = (
             False  # if it counts or branches with them, each value gets its own plan
         )
-        self._last: Ready | None = None
+        self._latest: Ready | None = None
         self._why_plain = (
             "this engine runs every step on NumPy" if self._engine == "numpy" else None
         )
@@ -65,11 +66,16 @@ class Compiled:
     def __deepcopy__(self, _: object) -> Compiled:
         return self
 
+    @property
+    def latest(self) -> Ready | None:
+        """The plan that ran last."""
+        return self._latest
+
     def source(self) -> str:
         """The code that was generated for the latest call."""
-        if self._why_plain or not self._last or not self._last.executable:
+        if self._why_plain or not self._latest or not self._latest.executable:
             return f"# Nothing was generated: {self._why_plain or 'it has not been called yet'}."
-        return self._last.executable.source()
+        return self._latest.executable.source()
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         if active_tape.get():  # it is part of something larger
@@ -86,7 +92,7 @@ class Compiled:
         with self._lock:
             ready, form, _ = self._plans.get(key) or (None, None, None)
             if ready and ready.settings and ready.settings.still_hold():
-                self._last = ready
+                self._latest = ready
                 return _filled(form, ready(arrays, 1))
             if self._fixes_numbers and len(self._plans) >= PLANS_KEPT:
                 return mapped(as_numpy, self._function(*inputs, **options))
@@ -99,19 +105,24 @@ class Compiled:
 
     def _key(self, value: Any, arrays: dict[str, Array]) -> Any:
         """What a plan depends on. Arrays and numbers go into `arrays` instead."""
+        kind = type(value)
+        if kind is np.ndarray:
+            arrays[str(len(arrays))] = value
+            return value.shape, value.strides, value.dtype, value.flags.writeable
+        if kind is tuple:
+            return kind, *[self._key(inner, arrays) for inner in value]
+        if not issubclass(kind, DATA):
+            return id(value)
         if isinstance(value, Parameter) and value.is_live:
             return id(value)
         if isinstance(value, np.ndarray | Tensor) or self._is_number(value):
             array = arrays[str(len(arrays))] = np.asarray(value)
-            is_changeable = array is value and array.flags.writeable
-            return array.shape, array.strides, array.dtype, is_changeable
+            return array.shape, array.strides, array.dtype
         if isinstance(value, list | tuple):
             return type(value), *[self._key(inner, arrays) for inner in value]
         if isinstance(value, dict):
             return dict, *[(name, self._key(inner, arrays)) for name, inner in value.items()]
-        return (
-            (type(value), value) if isinstance(value, str | int | float | np.generic) else id(value)
-        )
+        return kind, value
 
     def _with_tensors(self, value: Any, tensors: Any) -> Any:
         """The arguments again, in the order of `_key`."""
@@ -120,10 +131,9 @@ class Compiled:
         if isinstance(value, np.ndarray | Tensor) or self._is_number(value):
             return next(tensors)
         if isinstance(value, list | tuple):
-            inner = [self._with_tensors(x, tensors) for x in value]
-            return getattr(type(value), "_make", type(value))(inner)
+            return alike(value, [self._with_tensors(x, tensors) for x in value])
         if isinstance(value, dict):
-            return {name: self._with_tensors(x, tensors) for name, x in value.items()}
+            return alike(value, [self._with_tensors(x, tensors) for x in value.values()])
         current_tape().depends_on(value)
         return value
 
@@ -165,7 +175,7 @@ class Compiled:
             return self(*call[0], **call[1])
         if ready:
             objects = [x for x in _arguments(call) if type(x) is not np.ndarray]
-            self._plans[key], self._last = (ready, form, objects), ready  # their ids stay taken
+            self._plans[key], self._latest = (ready, form, objects), ready  # their ids stay taken
             if len(self._plans) > PLANS_KEPT:
                 del self._plans[next(iter(self._plans))]
         elif has_numbers:

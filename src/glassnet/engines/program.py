@@ -1,6 +1,7 @@
 """What every engine offers, and the `numpy` engine, which simply calls the function."""
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ class Prefix(NamedTuple):
     axis: str = "length"
     spare: bool = False
 
+
+# For a plan that runs between NumPy's products, whose threads need the other cores.
+on_one_core: ContextVar[bool] = ContextVar("on_one_core", default=False)
 
 Arguments = Mapping[str, Array | Prefix]
 Function = Callable[[dict[str, Tensor]], dict[str, Tensor]]

@@ -1,5 +1,6 @@
 """Costs: one number that says how wrong the outputs are. Each is a mean over the examples."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -24,7 +25,7 @@ def quadratic(outputs: Operand, targets: Operand) -> Tensor:
     0.0
     """
     (a,) = as_floats([outputs])
-    return _mean_over_examples((a - wanted_outputs(a, targets)) ** 2)
+    return ((a - wanted_outputs(a, targets)) ** 2).sum() / _examples(a)
 
 
 def cross_entropy(probabilities: Operand, targets: Operand) -> Tensor:
@@ -66,11 +67,11 @@ def sigmoid_cross_entropy(scores: Operand, targets: Operand) -> Tensor:
 
 
 def _surprise(y: Tensor, log_p: Tensor) -> Tensor:
-    return -_mean_over_examples(where(y == 0, 0, y * log_p))  # 0 · log 0 counts as 0
+    return where(y == 0, 0, y * log_p).sum() / -_examples(y)  # 0 · log 0 counts as 0
 
 
-def _mean_over_examples(terms: Tensor) -> Tensor:
-    return terms.sum(-1).mean() if terms.ndim else terms
+def _examples(outputs: Tensor) -> int:
+    return math.prod(outputs.shape[:-1])
 
 
 def require_distribution(p: Array) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from glassnet.core import crossing
 from glassnet.core.arrays import finite_numbers, numbers, require_finite
-from glassnet.core.primitive import INT32, is_float
+from glassnet.core.layout import reshape
+from glassnet.core.primitive import INT32, INT64, is_float
 from glassnet.core.tape import Array, DType, Shape, active_tape, current_tape
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError
@@ -17,20 +18,25 @@ def wanted_outputs(outputs: Tensor, targets: Operand) -> Tensor:
     shape, tape = outputs.shape, current_tape()
     if (y := crossing.joined(targets, active_tape.get())) is None:
         array = numbers("target", targets)
-        y = Tensor(array, outputs.dtype if is_float(array.dtype) else np.int64)
+        y = Tensor(array, outputs.dtype if is_float(array.dtype) else INT64)
     if y.node.primitive is None and is_float(y.dtype):
         y = tape.check(y, require_finite, "target")
     if are_classes(y.shape, shape):
+        labels = tape.check(y, require_labels, shape[-1])
         return one_hot(
-            tape.check(y, require_labels, shape[-1]).reshape(shape[:-1]), shape[-1], outputs.dtype
+            labels if y.shape == shape[:-1] else labels.reshape(shape[:-1]),
+            shape[-1],
+            outputs.dtype,
         )
     return (y if y.shape == shape else y.reshape(shape)).astype(outputs.dtype)
 
 
 def one_hot(labels: Tensor, count: int, dtype: DType) -> Tensor:
-    return (labels.reshape(*labels.shape, 1) == Tensor.of(np.arange(count, dtype=INT32))).astype(
-        dtype
-    )
+    column = reshape(labels, shape=(*labels.shape, 1))
+    return (
+        column
+        == Tensor.of(np.arange(count, dtype=labels.dtype if labels.dtype == INT64 else INT32))
+    ).astype(dtype)
 
 
 def checked_targets(targets: Any, shape: Shape, dtype: DType) -> Array:

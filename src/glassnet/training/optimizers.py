@@ -49,6 +49,9 @@ class Optimizer:
         >>> print(GradientDescent(rate=0.25).step(3.0, 2.0))
         2.5
         """
+        return self.memory.quickest(self._step, model, gradients, type(self) in (Momentum, AdamW))
+
+    def _step(self, model: Any, gradients: Any) -> Any:
         with Update(self, model, gradients) as update:
             gradients = clipped(update.gradients, self.clip) if self.clip else update.gradients
             rate, *factors = update.rate_and_factors()

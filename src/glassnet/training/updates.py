@@ -11,16 +11,21 @@ import numpy as np
 
 from glassnet.core import fields
 from glassnet.core.arrays import numbers
-from glassnet.core.grad import is_collection
+from glassnet.core.grad import Gradients, is_collection
 from glassnet.core.module import Module
 from glassnet.core.parameter import Joined, Parameter, Statistic
 from glassnet.core.primitive import FLOAT32, FLOAT64
 from glassnet.core.tape import Array, DType, Shape, active_tape, taping
 from glassnet.core.tensor import Tensor, as_tensor
+from glassnet.engines.compiling import Compiled
+from glassnet.engines.program import on_one_core
 from glassnet.errors import GlassnetError, look_up
 
 if TYPE_CHECKING:
     from glassnet.training.optimizers import Optimizer
+
+
+WELL_UNDER_WAY = 100  # steps
 
 
 @dataclass
@@ -31,6 +36,34 @@ class Memory:
         default_factory=dict
     )  # the models and arrays that they are about
     rates: Callable[[Array], Array] | None = None  # a trainer's schedule, in place of the rate
+
+    streak: int = 0  # steps since the plan for them last had to be made
+    compiled: Compiled | None = None
+
+    def quickest(self, step: Any, model: Any, gradients: Any, is_simple: bool) -> Any:
+        """NumPy goes through the weights a dozen times. So once a loop is well under way, the step of
+        an optimizer of ours is compiled, which gives the same numbers in one pass."""
+        is_by_hand = (
+            self.rates is None and not active_tape.get()
+        )  # a trainer has an engine of its own
+        if (
+            not (is_by_hand and self.arrays and type(gradients) is Gradients)
+            or gradients.mode_was_assumed
+        ):
+            return step(model, gradients)
+        self.streak += 1
+        if self.streak < WELL_UNDER_WAY or not is_simple:
+            return step(model, gradients)
+        self.compiled = fast = self.compiled or Compiled(step, None)
+        before, token = fast.latest, on_one_core.set(True)
+        try:
+            return fast(model, gradients)
+        finally:
+            on_one_core.reset(token)
+            self.streak *= before in (None, fast.latest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"compiled": None}
 
     def room_for(
         self, optimizer: Optimizer, name: str, shape: Shape, dtype: DType
@@ -108,7 +141,7 @@ class Update:
             )
 
     def _add(self, name: str, weight: Any, gradient: Any) -> None:
-        if not isinstance(gradient, np.ndarray | Tensor):
+        if not isinstance(gradient, (np.ndarray, Tensor)):
             gradient = numbers("gradient", gradient)
         if gradient.shape != weight.shape:
             raise GlassnetError(

@@ -31,7 +31,7 @@ class Plan:
         self._arena_address = self._arena.ctypes.data
         self._addresses = dict.fromkeys(arguments, 0)
         self._lengths: dict[str, int] = {}
-        self._bound: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
+        self._bound: dict[str, weakref.ref[Array]] = {}
 
         table: list[int] = []
         starts: dict[Call, int] = {}
@@ -47,7 +47,8 @@ class Plan:
                     length_slots[value.axis].append(len(table))
                 table.append(self._address(value) if isinstance(value, View) else value)
         self._table = np.array(table, np.int64)
-        self._address_slots = {name: np.array(address_slots[name], int) for name in arguments}
+        self._address_slots = {name: address_slots[name] for name in arguments}
+        self._cells = self._table.data  # quicker than the array for one number at a time
         self._length_slots = {axis: np.array(slots) for axis, slots in length_slots.items()}
 
         # Runs of compiled calls, with the steps that NumPy takes between them.
@@ -88,10 +89,11 @@ class Plan:
                     raise IndexError(f"{name} cannot have a length of {value.length}.")
                 self._lengths[value.axis] = value.length
             array = value.array if isinstance(value, Prefix) else value
-            if self._bound.get(name) is not array:
-                address = array.ctypes.data
-                self._table[self._address_slots[name]] += address - self._addresses[name]
-                self._bound[name], self._addresses[name] = array, address
+            if (bound := self._bound.get(name)) is None or bound() is not array:
+                address, before = array.ctypes.data, self._addresses[name]
+                for slot in self._address_slots[name]:
+                    self._cells[slot] += address - before
+                self._bound[name], self._addresses[name] = weakref.ref(array), address
 
     def __call__(self, arguments: Arguments, repeat: int) -> dict[str, Array]:
         self._bind(arguments)

@@ -17,6 +17,7 @@ from glassnet.core.arrays import aligned_zeros
 from glassnet.core.tape import Array
 from glassnet.engines.compiled.cache import kernel_address
 from glassnet.engines.compiled.machine import THREADS
+from glassnet.engines.program import on_one_core
 
 # A mailbox holds 0 (empty), 1 (taken) or the address of a call. Mailboxes lie 128 bytes apart,
 # and the leader's own says whether a plan is running.
@@ -112,7 +113,7 @@ class Segment:
         """Whether helpers pay on short steps depends on how far apart the cores are, and on what
         else is running. So a long run tries both ways first. The results are the same either way."""
         trial = max(4, repeat // 200) if self._threads > 1 and repeat >= 256 else 0
-        helped = self._threads > 1
+        helped = self._threads > 1 and not on_one_core.get()
         if trial:
             helped = self._timed(trial, True) < self._timed(trial, False)
         self._run(repeat - 4 * trial, helped)
