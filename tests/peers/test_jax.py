@@ -19,6 +19,7 @@ from engines.test_agreement import (  # noqa: F401
     test_training_randomly_composed_networks,
     test_your_own_layer_and_activation_compile,
 )
+from engines.test_programs import test_a_generated_program  # noqa: F401
 from explanations.test_language import (
     test_every_question_gets_the_same_answer_when_compiled,  # noqa: F401
 )
@@ -26,6 +27,18 @@ from helpers import TEXT, assert_same, command, tiny_model
 from language.test_edits import (  # noqa: F401
     test_a_mistake_inside_an_edit_is_reported_as_it_is,
     test_a_small_edit_to_a_narrow_weight_is_not_rounded_away,
+)
+from laws.test_plain_numpy import (  # noqa: F401
+    test_side_effects_happen_at_every_step,
+    test_such_changes_when_compiled,
+    test_whole_numbers_stay_whole,
+)
+from training.test_by_hand import (  # noqa: F401
+    test_a_compiled_step_follows_every_change_to_its_arguments,
+    test_a_saturated_softmax_trains_exactly,
+    test_bad_data_is_refused_and_nothing_changes,
+    test_by_hand_compiled_and_the_trainer_agree,
+    test_training_mode_is_the_same_when_compiled,
 )
 
 import glassnet as gn

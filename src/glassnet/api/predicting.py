@@ -9,9 +9,8 @@ from glassnet.core.module import Module
 from glassnet.data.sources import is_path
 from glassnet.errors import GlassnetError
 from glassnet.explanations.prediction import Answers, Predictions, answer
-from glassnet.models.outputs import last_activation
+from glassnet.models.outputs import gives_probabilities
 from glassnet.models.transformer import Transformer
-from glassnet.nn.activations import softmax
 
 
 def predict(
@@ -31,7 +30,7 @@ def predict(
     about_of(model)
     if isinstance(model, Transformer):
         raise GlassnetError("For a language model, use gn.generate or gn.lm.explain.")
-    result = Predictions(None, last_activation(model) is softmax)
+    result = Predictions(None, gives_probabilities(model))
 
     def read(source: Any) -> tuple[Answers, list[str]]:
         name = str(source) if is_path(source) else "input"

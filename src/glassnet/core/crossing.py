@@ -92,7 +92,7 @@ def _refuse(*_: Tensor) -> Tensor:
         "No gradient can be given: a tensor's numbers were taken off the tape (by float, math, "
         "np.asarray, .item, a list of tensors given to NumPy, or storing it in a NumPy array), and "
         "plain numbers came back into the calculation afterwards. Calculate with the tensor itself, "
-        "as in np.exp(x), np.stack([x, y]) or total = total + x. To take numbers off on purpose, "
+        "as in np.exp(x), np.stack([x, y]), total = total + x or a buffer from np.zeros_like(x). To take numbers off on purpose, "
         "as constants or only to look at them, read them from gn.stop_gradient(x)."
     )
 

@@ -15,7 +15,7 @@ from glassnet.core.arrays import finite_numbers, numbers, precision, require_fin
 from glassnet.core.names import active_watch
 from glassnet.core.parameter import Joined, Parameter, Statistic
 from glassnet.core.primitive import FLOAT32, FLOAT64, INT64, is_float
-from glassnet.core.tape import DType, active_tape, taping
+from glassnet.core.tape import DType, Tape, active_tape, taping
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.core.views import View
 from glassnet.errors import GlassnetError, look_up
@@ -85,15 +85,14 @@ class Module:
             dtype = INT64 if array.dtype.kind in "iu" and self.takes_ids else self.dtype
             is_narrowed = array.dtype == FLOAT64 != dtype  # which may overflow
             tensor = Tensor(numbers("input", array, dtype) if is_narrowed else array, dtype)
-        elif tensor.dtype.kind != "i" or not self.takes_ids:
-            is_exact = tensor.dtype == FLOAT64 and not self.parameters()
-            tensor = tensor if is_exact or tensor.dtype == self.dtype else tensor.astype(self.dtype)
-        if tensor.node.primitive is not None or not is_float(tensor.dtype):
+        if tensor.node.primitive is None and is_float(tensor.dtype):
+            tensor = (tape or Tape()).check(tensor, require_finite, "input")
+        is_ready = tensor.dtype == self.dtype or (tensor.dtype.kind == "i" and self.takes_ids)
+        if is_ready or (
+            tensor.dtype == FLOAT64 and not self.arrays()
+        ):  # no weights set the precision
             return tensor
-        if tape:
-            return tape.check(tensor, require_finite, "input")
-        require_finite(tensor.peek(), "input")
-        return tensor
+        return tensor.astype(self.dtype)
 
     def __getattribute__(self, field: str) -> Any:
         """While a tape is open, a parameter is handed out as a tensor."""

@@ -91,6 +91,11 @@ EQUIVALENTS: dict[str, Callable[..., Any]] = {
     "zeros_like": lambda x, dtype=None: arranging.full_like(x, 0, dtype),
     "empty_like": lambda x, dtype=None: arranging.full_like(x, 0, dtype),
     "ones_like": lambda x, dtype=None: arranging.full_like(x, 1, dtype),
+    "hypot": lambda a, b: functions.norm(arranging.stack([a + 0 * b, b + 0 * a]), axis=0),
+    "append": lambda x, values, axis=None: arranging.concatenate([x, values], axis),
+    "column_stack": lambda parts: arranging.hstack(
+        [as_tensor(x).reshape(len(x), -1) for x in parts]
+    ),
     "copyto": _assign,
     "shape": lambda x: x.shape,
     "ndim": lambda x: x.ndim,
@@ -190,7 +195,7 @@ def _left_to_numpy(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
     def refuse(*_: Tensor) -> Tensor:
         raise GlassnetError(
             f"glassnet does not know the derivative of NumPy's {name}, as it is called here. "
-            f"Write it with arithmetic and these: {', '.join(sorted(EQUIVALENTS))}."
+            "Write it with arithmetic and the functions that the manual lists under Tensors."
         )
 
     def taped(value: Any) -> Any:

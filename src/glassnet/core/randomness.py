@@ -17,9 +17,14 @@ def scramble(key: Any, place: Any, whole: Any = int) -> Any:
     return bits >> 8
 
 
+def _noise(key: Any, place: Any) -> Any:
+    with np.errstate(over="ignore"):  # the products are meant to wrap round
+        return scramble(key.view(np.uint32), place.view(np.uint32)).astype(FLOAT32) / 2**24
+
+
 noise = Primitive(
     "noise",
-    lambda key, place: scramble(key.view(np.uint32), place.view(np.uint32)).astype(FLOAT32) / 2**24,
+    _noise,
     None,
     None,
     dtype=lambda key, place: FLOAT32,

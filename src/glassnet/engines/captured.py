@@ -150,7 +150,7 @@ class CapturedProgram(Program):
         sketch = Sketch(arguments, True, Settings())
         ends = self._capture(sketch)
         if not sketch.shapes_only:
-            self.why_plain = "it looks at a tensor's numbers"
+            self.why_plain = "it branches on a tensor's numbers, or takes them out into NumPy"
             return _finished(sketch, ends, arguments), None
         ready = Ready(sketch, Script(sketch, ends), arguments)
         del ends

@@ -14,10 +14,9 @@ from glassnet.core.trace import Quantity, Trace, trace
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.explanations.evaluation import as_image, classes_of, in_own_units
 from glassnet.explanations.route import Stop, require_network, stops
-from glassnet.models.outputs import find_cost, last_activation
-from glassnet.nn.activations import softmax
+from glassnet.models.outputs import curve_in, find_cost, gives_probabilities
 from glassnet.nn.linear import Embedding
-from glassnet.training.feeds import tried
+from glassnet.training.feeds import require_rows, tried
 from glassnet.training.metrics import chosen_classes
 
 
@@ -81,6 +80,7 @@ class Decision:
     target: str | None  # what the cost compares the answer with
     target_was_given: bool
     cost: float
+    cost_name: str
     weighted_sum: WeightedSum | None  # if the answer comes straight from a layer
     chain_rule: ChainRule | None  # if there is a layer
     influence: Array  # input × ∂(the chosen output's z)/∂input
@@ -148,10 +148,12 @@ def follow(
     require_network(model)
     example, about = model.accept(x), model.about
     batch = tried(model, example[None])  # a batch of one, since own code may count on batches
-    outputs = batch.peek().reshape(-1, batch.shape[-1] if batch.ndim > 1 else 1)[-1]
+    require_rows((1, *example.shape), batch)
+    measure, width = find_cost(model, None, batch), batch.shape[-1] if batch.ndim > 1 else 1
+    given = batch.peek().reshape(-1, width)[-1]
+    outputs = curve_in(measure)(Tensor.of(given)).peek()
     classes, chosen = classes_of(model, len(outputs)), int(chosen_classes(outputs[None])[0])
     goal: Any = np.asarray(target if target is not None else chosen if classes else outputs)
-    measure = find_cost(model, None, batch)
 
     def cost(a: Tensor) -> Tensor:
         if a.size == len(outputs):
@@ -186,7 +188,7 @@ def follow(
         neuron, source = divmod(int(sizes.argmax()), sizes.shape[1])
         weight = (plain[-1], neuron, source)
     last = route[-1]
-    is_direct = last.z is not None and np.array_equal(_flat(last.a)[-len(outputs) :], outputs)
+    is_direct = last.z is not None and np.array_equal(_flat(last.a)[-width:], given)
     score = Tensor.of(last.z if last.z and is_direct else nodes["output"])
     goal_class = int(goal) if goal.ndim == 0 else int(chosen_classes(goal[None].astype(float))[0])
     x = seen["input"][0]
@@ -196,12 +198,13 @@ def follow(
         input_names=about.get("inputs"),
         layers=layers,
         classes=classes,
-        are_probabilities=last_activation(model, batch) is softmax,
+        are_probabilities=gives_probabilities(model, batch),
         values=in_own_units(outputs, about),
         label=classes[chosen] if classes else None,
         target=classes[goal_class] if classes else None,
         target_was_given=target is not None,
         cost=float(seen["cost"]),
+        cost_name=measure.__name__,
         weighted_sum=weighted_sum(last, len(route) - 1, winner)
         if is_direct and _is_one_sum_each(last)
         else None,

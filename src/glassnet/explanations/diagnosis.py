@@ -15,7 +15,7 @@ from glassnet.explanations.evaluation import as_image, outputs_for
 from glassnet.explanations.route import Stop, require_network, stops
 from glassnet.models.network import Network
 from glassnet.models.outputs import find_cost
-from glassnet.nn.activations import activation_name
+from glassnet.nn.activations import ACTIVATIONS, activation_name
 from glassnet.nn.layers import Layer
 from glassnet.training import metrics
 
@@ -91,7 +91,7 @@ def diagnose(
     result = Diagnosis(
         layers=layers,
         score_name="accuracy" if classifies else "R²",
-        training_score=measure(seen["output"], sample.targets),
+        training_score=measure(outputs_for(network, sample), sample.targets),
         unseen_score=measure(outputs_for(network, unseen), unseen.targets) if unseen else None,
         importance=dict(sorted(importance.items(), key=lambda item: -item[1])),
         importance_image=as_image(pull, network.about),
@@ -120,6 +120,11 @@ def _findings(result: Diagnosis, unseen_count: int, is_stack: bool) -> list[str]
         if layer.saturated > 0.6:
             found.append(
                 f"In layer {i}, {layer.saturated:.0%} of the activations sit where {layer.activation} is flat. Lower the rate or scale the inputs."
+            )
+        elif layer.dead > layer.neurons / 4 and layer.activation not in ACTIVATIONS:
+            found.append(
+                f"In layer {i}, {layer.name}, {layer.dead} of {layer.neurons} outputs have no effect on the cost "
+                "of any example. Either nothing uses them, or they feed a ReLU that has died."
             )
         elif layer.dead > layer.neurons / 4:
             found.append(

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from glassnet.core.modes import testing_mode
 from glassnet.core.module import Module
 from glassnet.core.tape import Array
 from glassnet.data.dataset import Examples
 from glassnet.errors import GlassnetError
-from glassnet.models.outputs import last_activation
+from glassnet.models.outputs import curve_in, find_cost, last_activation
 from glassnet.nn.activations import sigmoid, step
 from glassnet.training import metrics
+from glassnet.training.feeds import require_rows
 
 BATCH = 2000
 MISTAKES_KEPT = 24
@@ -52,10 +54,14 @@ class Evaluation:
 
 
 def outputs_for(model: Module, examples: Examples) -> Array:
-    """The model's outputs, a batch at a time so that memory stays small."""
-    starts = range(0, len(examples), BATCH)
-    with np.errstate(all="ignore"):  # a network that blew up has huge weights
-        return np.concatenate([model(examples[start : start + BATCH][0]).array for start in starts])
+    """The model's answers, a batch at a time so that memory stays small. Scores become probabilities."""
+    curve, parts = curve_in(find_cost(model)), []
+    for start in range(0, len(examples), BATCH):
+        with np.errstate(all="ignore"), testing_mode():  # a network that blew up has huge weights
+            outputs = model(inputs := examples[start : start + BATCH][0])
+            require_rows(inputs.shape, outputs)
+            parts.append(curve(outputs).array)
+    return np.concatenate(parts)
 
 
 def class_names(about: dict[str, Any], outputs: int) -> list[str]:
@@ -65,7 +71,11 @@ def class_names(about: dict[str, Any], outputs: int) -> list[str]:
 def classes_of(model: Module, outputs: int) -> list[str] | None:
     """None if it predicts values. If training has not shown which, a lone unbounded output does."""
     about = getattr(model, "about", {})
-    could_choose = outputs > 1 or last_activation(model) in (sigmoid, step)
+    could_choose = (
+        outputs > 1
+        or last_activation(model) in (sigmoid, step)
+        or curve_in(find_cost(model)) is sigmoid
+    )
     predicts = about.get("predicts", "classes" if could_choose else "values")
     return class_names(about, outputs) if predicts == "classes" else None
 

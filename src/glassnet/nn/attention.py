@@ -13,8 +13,8 @@ from glassnet.core.arithmetic import cos, sin, where
 from glassnet.core.layout import scatter
 from glassnet.core.module import Module
 from glassnet.core.names import active_watch, named
-from glassnet.core.tape import Array
-from glassnet.core.tensor import Tensor
+from glassnet.core.tape import Array, current_tape
+from glassnet.core.tensor import Tensor, as_tensor
 from glassnet.errors import GlassnetError, require_whole
 from glassnet.nn.activations import softmax
 from glassnet.nn.linear import Linear
@@ -94,6 +94,13 @@ class Places:
     cache: Cache | None = None
 
 
+def _require_truth(visible: Array) -> None:
+    if not np.isin(visible, (0, 1)).all():
+        raise GlassnetError(
+            "`visible` is true where a query may see a key, and false elsewhere. It is not added to the scores."
+        )
+
+
 class Attention(Module):
     """Several heads attend side by side, each with its own slice of W_Q, W_K and W_V.
 
@@ -149,14 +156,11 @@ class Attention(Module):
         allowed = Tensor(np.tri(tokens) if self.causal else True, bool)
         if visible is None:
             return Places(allowed)
-        visible = Tensor(visible, bool)
-        if visible.ndim not in (2, x.ndim) or visible.shape[-2:] not in (
-            (tokens, tokens),
-            (1, tokens),
-        ):
+        visible = current_tape().check(as_tensor(visible), _require_truth).astype(bool)
+        if visible.ndim != x.ndim or visible.shape[-2:] not in ((tokens, tokens), (1, tokens)):
             raise GlassnetError(
-                f"For an input of shape {x.shape}, `visible` needs the shape (query, key) or, in a "
-                f"batch, (example, query, key), but it has {visible.shape}."
+                f"For an input of shape {x.shape}, `visible` needs the axes {'(query, key)' if x.ndim == 2 else '(example, query, key)'}, "
+                f"but it has shape {visible.shape}. Any but the last may have length 1: mask[:, None] hides each example's padding."
             )
         itself = np.eye(tokens, dtype=bool)  # so that no row is empty
         return Places(((allowed & visible) | itself)[..., None, :, :])

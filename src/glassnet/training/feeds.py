@@ -13,7 +13,7 @@ from glassnet.core.arrays import finite_numbers, numbers
 from glassnet.core.layout import gather
 from glassnet.core.modes import testing_mode
 from glassnet.core.module import Module
-from glassnet.core.tape import Array, active_tape, taping, using
+from glassnet.core.tape import Array, Shape, active_tape, taping, using
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.data.dataset import Dataset, Examples
 from glassnet.errors import GlassnetError
@@ -163,10 +163,7 @@ def checked_examples(model: Module, data: Any) -> tuple[Examples, Tensor]:
         stored[:, None] if stored.ndim == 1 and not looks_up(model) else stored, order="C"
     )
     outputs = tried(model, first := Examples(stored, targets, examples.full_scale)[:TRIED][0])
-    if outputs.shape[:1] != first.shape[:1]:
-        raise GlassnetError(
-            f"For a batch of shape {first.shape} the model gave shape {outputs.shape}. It must keep one row for each example."
-        )
+    require_rows(first.shape, outputs)
     targets = np.ascontiguousarray(
         checked_targets(targets, (len(stored), *outputs.shape[1:]), model.dtype)
     )
@@ -186,12 +183,20 @@ def tried(model: Module, inputs: Operand) -> Tensor:
     with using(active_tape, None), testing_mode(), taping() as tape, np.errstate(all="ignore"):
         outputs = model(inputs)
         tape.nodes = []  # so that the steps outlive the tape
+    return outputs
+
+
+def require_rows(batch: Shape, outputs: Any) -> None:
     if not isinstance(outputs, Tensor):
         raise GlassnetError(
             f"To be trained or scored, a model must return one tensor, not a {type(outputs).__name__}. "
             "For more, write the loop yourself with gn.value_and_grad."
         )
-    return outputs
+    if outputs.shape[:1] != batch[:1]:
+        raise GlassnetError(
+            f"For a batch of shape {batch} the model gave shape {outputs.shape}, and not one row for "
+            "each example. If that is one example, give it as a batch of one: x[None]."
+        )
 
 
 def _require_reach(model: Module, outputs: Tensor, targets: Array, recipe: Recipe) -> None:

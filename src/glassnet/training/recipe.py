@@ -71,7 +71,7 @@ class Recipe:
             return self.optimizer
         if not isinstance(self.optimizer, str):
             raise GlassnetError(
-                f'The optimizer is a name or an object, such as "adam" or gn.AdamW(), not {self.optimizer!r}.'
+                f'The optimizer is a name such as "adam", or a gn.Optimizer such as gn.AdamW(), not {self.optimizer!r}.'
             )
         name = "adam" if self.optimizer == "adamw" else self.optimizer
         return look_up("optimizer", name, OPTIMIZERS)()

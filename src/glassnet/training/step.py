@@ -9,6 +9,7 @@ from glassnet.core.tape import taping
 from glassnet.core.tensor import Tensor, as_tensor
 from glassnet.engines.captured import pause
 from glassnet.errors import GlassnetError
+from glassnet.models.outputs import curve_in
 from glassnet.nn.costs import Cost
 from glassnet.training.feeds import Feed
 from glassnet.training.optimizers import Optimizer
@@ -50,7 +51,11 @@ class Lesson:
         with in_mode(is_training=False, key=given["key"]), taping():
             inputs, targets = self.feed.fetch(given["rows"])
             cost = self.judge(outputs := self.model(inputs), targets)
-        return {"cost": cost, "outputs": outputs} if self.feed.score_name else {"cost": cost}
+        return (
+            {"cost": cost, "outputs": curve_in(self.cost)(outputs)}
+            if self.feed.score_name
+            else {"cost": cost}
+        )
 
     def note_unreached(self, names: tuple[str, ...]) -> None:
         self.never_reached = (

@@ -84,7 +84,7 @@ def _layer(decision: Decision, index: int) -> list[Block]:
     names = _neuron_names(decision, index)
     if layer.z is None or layer.z_gradient is None or len(layer.shape) > 1:
         return _other_part(layer, index, shown, names)
-    kind = "probability" if last and decision.are_probabilities else "a"
+    kind = "probability" if last and layer.activation == "softmax" else "a"
     rows: Rows = [
         [
             names[n],
@@ -174,7 +174,10 @@ def _backward(decision: Decision) -> list[Block]:
     against = (
         f"the right answer, {decision.target}," if decision.target_was_given else "its own answer,"
     )
-    against = against if decision.classes else "the target"
+    if not decision.classes:
+        against = (
+            "the target" if decision.target_was_given else "its own answer, as no target was given,"
+        )
     rows: Rows = [
         [str(i), number(size), bar]
         for i, (size, bar) in enumerate(zip(sizes, bars(sizes), strict=True))
@@ -183,7 +186,7 @@ def _backward(decision: Decision) -> list[Block]:
     return [
         Heading("And back: the gradients"),
         Text(
-            f"Against {against} the cost is C = {number(decision.cost)}. The ∂C columns above say how fast C "
+            f"Against {against} the cost, {decision.cost_name}, is C = {number(decision.cost)}. The ∂C columns above say how fast C "
             "rises with each number. They were found from the last layer to the first."
         ),
         Table([">layer", ">typical ∂C/∂w", ""], rows[::-1]),

@@ -52,8 +52,9 @@ def _(result: Predictions) -> Page:
 
 
 def _answer_row(x: Prediction, classes: list[str] | None) -> list[str | Bar]:
-    if x.probabilities is None or not classes:
-        return [x.input, f"{x.label:.6g}" if isinstance(x.label, float) else str(x.label)]
+    if x.probabilities is None or not classes or x.probabilities.ndim > 1:
+        values = np.ravel(x.label).tolist()  # type: ignore[arg-type]
+        return [x.input, ", ".join(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)]
     chances = x.probabilities
     if len(chances) == 1:
         chances = np.append(1 - chances, chances)
