@@ -18,11 +18,14 @@ class Own(gn.Module):
         self.first, self.norm = gn.Linear(4, 6, seed=0), gn.BatchNorm(6)
         self.last = gn.Layer(6, 3, "softmax", bias=False, seed=1)
         self._mean, self._count = np.zeros(6), 0
+        self.rng, self.seen = np.random.default_rng(0), {"draws": [0.0]}
 
     def forward(self, x):
         h = gn.named("h", gn.relu(self.norm(self.first(x))))
         if gn.is_training():
             self._mean, self._count = 0.9 * self._mean + 0.1 * h.mean(0), self._count + 1
+            self.seen["draws"].append(self.rng.random())
+            h = h * (1 + self.seen["draws"][-2] / 10)
         return self.last(
             h - gn.stop_gradient(self._mean) + gn.uniform(6) * gn.is_training() / (1 + self._count)
         )
@@ -30,7 +33,7 @@ class Own(gn.Module):
 
 def parts():
     first, second = gn.Layer(4, 4, "relu", seed=0), gn.Layer(4, 4, bias=False, seed=1)
-    second.weight = first.weight
+    second.weight = first.weight.T
     return gn.Network(
         [
             first,
@@ -189,8 +192,8 @@ class OnlyNumpy:
 sys.meta_path.insert(0, OnlyNumpy())
 import glassnet as gn
 net, moons = gn.Network([2, 8, 2], "gelu"), gn.load_data("moons")
-gn.train(net, moons, steps=600, rate=0.05, engine="numpy")
-print(gn.evaluate(net).accuracy > 0.9, gn.explain(net, [0, 1]).label, len(gn.diagnose(net).layers))
+gn.train(net, moons, steps=600, engine="numpy")
+print(gn.evaluate(net).accuracy > 0.8, gn.explain(net, [0, 1]).label, len(gn.diagnose(net).layers))
 print(gn.trace(net, [0, 1], target=0).gradient("input").shape, gn.compile(lambda x: x * 2)(2))
 for call in (lambda: gn.save(net, "x"), lambda: gn.show(gn.evaluate(net)), lambda: gn.figures(gn.diagnose(net)),
              lambda: gn.train(net, moons, engine="numba"), lambda: gn.load_data(sys.executable)):

@@ -23,6 +23,7 @@ np.roll(x, 1, 1); np.tile(x, (2, 1)); np.repeat(x, 2, axis=0); np.take(x, [0, 0,
 np.take_along_axis(x, np.argsort(y, 1), 1); np.broadcast_to(x, (2, 3, 4)); x[np.arange(3), y.argmax(1)]; x[y > 0]
 np.log1p(x * x); np.expm1(x); np.logaddexp(x, y); np.log2(x * x); np.log10(x * x); np.exp2(x); np.tan(x / 3); np.sinh(x); np.cosh(x)
 np.sign(x) * y; x % 0.7; x // 0.7 * y; np.clip(x, y - 1, y + 1); x.clip(0); np.square(x); np.power(abs(x), y); np.zeros_like(x) + y
+x.clip(min=0); np.clip(x, a_min=-1, a_max=y * y); np.trace(c, 1); x.flatten('F'); x.reshape(4, 3, order='F'); x * ((x < 0) + (y < 0))
 np.hypot(x, y[0]); np.append(x, y); np.column_stack([x, y[:, 0]]); np.where(np.logical_and(x > 0, y > 0), x, y); c[1, (y[0] > 0) * 1 + 1, ::2]; c[..., np.argmax(y, 1)]
 """
 CALLS = [call.strip() for call in CALLS.strip().replace("\n", ";").split(";")]

@@ -61,6 +61,18 @@ def test_edits_of_one_value_compose_in_their_order(seed):
     np.testing.assert_allclose(both[name], first(expected) + shift)
 
 
+@pytest.mark.parametrize("edit", IDLE[:3])
+@pytest.mark.parametrize(("activation", "target"), [("sigmoid", [0, 0]), ("softmax", 0)])
+def test_an_idle_edit_keeps_a_saturated_cost_exact(activation, target, edit):
+    layer = gn.Layer(1, 2, activation, weight=[[-300], [200]])
+    plain, edited = (
+        gn.trace(layer, [1], target=target, cost="cross-entropy", edit=x)
+        for x in (None, {"a": edit})
+    )
+    assert edited["cost"] == plain["cost"] == (200 if activation == "sigmoid" else 500)
+    assert edited.gradient("z").tolist() == plain.gradient("z").tolist()
+
+
 def test_an_edit_of_a_parameter_reaches_every_use_and_ends_with_the_call():
     net = gn.Network([gn.Layer(1, 1, "identity", weight=[[3]])])
     w = net.layers[0].weight

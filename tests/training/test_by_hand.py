@@ -160,6 +160,7 @@ def test_bad_data_is_refused_and_nothing_changes(output, x, y, message, compiled
     ("mistake", "message"),
     [
         (lambda: gn.grad(lambda x: x)([1, 2]), "slope of one number"),
+        (lambda: gn.grad(lambda x: np.sqrt((x - x) ** 2))(1.0), "infinitely steep"),
         (lambda: gn.grad(math.sin)(1.0), "taken off the tape"),
         (
             lambda: gn.grad(lambda _: gn.Network([2, 1])([1, 1]))(gn.Network([2, 1])),
@@ -175,3 +176,84 @@ def test_bad_data_is_refused_and_nothing_changes(output, x, y, message, compiled
 def test_mistakes_get_a_clear_message(mistake, message):
     with pytest.raises(gn.GlassnetError, match=message):
         mistake()
+
+
+def one_weight():
+    return gn.Linear(1, 1, bias=False, start=np.ones)
+
+
+def descend(net, optimizer):
+    optimizer.step(net, gn.grad(lambda net: net([1.0]).sum())(net))
+
+
+def halving(net, optimizer, state):
+    descend(net, optimizer)
+    optimizer.rate *= 0.5
+
+
+def with_a_twin(net, optimizer, state):
+    descend(twin := copy.deepcopy(net), gn.Momentum())
+    descend(net, optimizer)
+    return twin([1.0])
+
+
+def in_a_dictionary(net, optimizer, state):
+    state["w"] = state["w"] - gn.grad(lambda w: (w * w).sum())(state["w"]) / 10
+    state["log"].append(1)
+
+
+class Welford(gn.Module):
+    def __init__(self):
+        self.mean = gn.Statistic([0.0])
+
+    def forward(self, x):
+        old = self.mean
+        self.mean = self.mean + x
+        return self.mean - old
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        halving,
+        with_a_twin,
+        in_a_dictionary,
+        lambda net, optimizer, state: descend(net, gn.Momentum()),
+        lambda net, optimizer, state: net([state["rng"].random()]),
+        lambda net, optimizer, state: state["big-endian"] * 2,
+        lambda net, optimizer, state: state["part"]([3.0]) + state["part"].mean,
+    ],
+)
+def test_compiling_never_changes_what_a_function_does(function):
+    outcomes = []
+    for call in (function, gn.compile(function)):
+        net, optimizer = one_weight(), gn.GradientDescent()
+        state = {"w": np.ones(1), "log": [], "rng": np.random.default_rng(0), "part": Welford()}
+        state |= (
+            {"big-endian": np.ones(2, ">f8")} if "big-endian" in function.__code__.co_consts else {}
+        )
+        results = [np.sum(np.asarray(call(net, optimizer, state), float)) for _ in range(3)]
+        outcomes.append(
+            [*results, net.weight.item(), optimizer.rate, *state["w"], len(state["log"])]
+        )
+    np.testing.assert_allclose(*outcomes, rtol=1e-6)
+    assert Welford()([3.0]).item() == 3
+
+
+def test_a_parameter_of_two_models_takes_one_step():
+    a, b = one_weight(), one_weight()
+    b.weight = a.weight
+    gn.GradientDescent(rate=0.25).step(
+        [a, b], gn.grad(lambda both: both[0]([1]) + both[1]([1]))([a, b])
+    )
+    assert a.weight.item() == 0.5
+    assert gn.grad(lambda net: net([1]) + copy.deepcopy(net)([1]))(a)["weight"].item() == 2
+
+
+def test_a_callback_can_change_the_rate():
+    net, options = gn.Network([4, 3]), {"optimizer": "sgd", "engine": "numpy"}
+    gn.train(
+        net, (X, Y), epochs=5, callback=lambda run: setattr(run.optimizer, "rate", 0), **options
+    )
+    gn.train(once := gn.Network([4, 3]), (X, Y), epochs=1, **options)
+    assert_same(net.parameters(), once.parameters(), 0)

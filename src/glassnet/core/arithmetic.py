@@ -22,6 +22,7 @@ from glassnet.core.primitive import (
     as_numbers,
     broadcast,
     is_float,
+    is_truth,
 )
 from glassnet.core.tape import Array, DType, Node, Shape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
@@ -33,6 +34,7 @@ add: Primitive = Primitive(
     lambda grad, y, a, b: grad,
     lambda grad, y, a, b: grad,
     prepare=as_numbers,
+    for_truth=lambda a, b: where(a, True, b),
 )
 subtract: Primitive = Primitive(
     "subtract",
@@ -47,6 +49,7 @@ multiply: Primitive = Primitive(
     lambda grad, y, a, b: grad * b,
     lambda grad, y, a, b: grad * a,
     prepare=as_numbers,
+    for_truth=lambda a, b: where(a, b, False),
 )
 divide: Primitive = Primitive(
     "divide",
@@ -117,7 +120,7 @@ equal: Primitive = _comparison(np.equal)
 
 def _condition_and_choices(operands: Sequence[Operand]) -> list[Tensor]:
     condition, *choices = operands
-    if all(getattr(x, "dtype", type(x)) in (BOOL, bool) for x in choices):
+    if all(map(is_truth, choices)):
         return [as_tensor(x).astype(BOOL) for x in operands]
     return [as_tensor(condition).astype(BOOL), *as_numbers(choices)]
 
@@ -213,7 +216,7 @@ def _factors(operands: Sequence[Operand]) -> list[Tensor]:
     return as_floats(operands)
 
 
-def _second_factor(grad: Any, y: Any, a: Any, b: Any) -> Tensor:
+def _second_factor(grad: Any, y: Any, a: Any, b: Any) -> Any:
     """aᵀ·grad. For b = Wᵀ it is worked out as (gradᵀ·a)ᵀ, and so lies in memory as W does."""
     if b.node.primitive is layout.transpose if isinstance(b, Tensor) else not b.flags.c_contiguous:
         return layout.flipped(matmul(layout.flipped(grad), a))
@@ -227,4 +230,5 @@ matmul: Primitive = Primitive(
     _second_factor,
     shape=_product_shape,
     prepare=_factors,
+    for_truth=lambda a, b: matmul(a.astype(FLOAT32), b) > 0,
 )

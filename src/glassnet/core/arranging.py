@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from glassnet.core import layout
 from glassnet.core.arithmetic import where
-from glassnet.core.primitive import BOOL, as_numbers
+from glassnet.core.primitive import BOOL, as_numbers, is_truth
 from glassnet.core.tape import Array, Shape
 from glassnet.core.tensor import Operand, Tensor, as_tensor
 from glassnet.errors import GlassnetError
@@ -37,7 +37,7 @@ def concatenate(parts: Sequence[Operand], axis: int | None = 0) -> Tensor:
     start = 0
     for x in tensors:
         joined[_along(axis, slice(start, start := start + x.shape[axis]))] = x
-    return joined.astype(BOOL) if all(getattr(x, "dtype", 0) is BOOL for x in parts) else joined
+    return joined.astype(BOOL) if all(map(is_truth, parts)) else joined
 
 
 def stack(parts: Sequence[Operand], axis: int = 0) -> Tensor:

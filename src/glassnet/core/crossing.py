@@ -62,8 +62,8 @@ def read_out(x: Tensor) -> Array:
     array = x.peek().view()
     array.flags.writeable = False
     tape = active_tape.get()
-    if tape and tape.shapes_only:
-        tape.work_out()
+    if tape:
+        tape.must_run()
     if tape and tape.keeps_steps:
         sources = (x.node, tape.read_out) if tape.read_out else (x.node,)
         tape.read_out = Node((), np.dtype(np.float32), np.zeros(()), OUTSIDE, sources, {})
@@ -97,14 +97,9 @@ def _refuse(*_: Tensor) -> Tensor:
     )
 
 
-def _if_unchanged(grad: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return (
-        grad
-        if np.array_equal(
-            *(a.peek() if isinstance(a, Tensor) else a for a in (y, x)), equal_nan=True
-        )
-        else _refuse()
-    )  # type: ignore[call-arg]
+def _if_unchanged(grad: Tensor, y: Any, x: Any) -> Tensor:
+    now, before = (value.peek() if isinstance(value, Tensor) else value for value in (y, x))
+    return grad if np.array_equal(now, before, equal_nan=True) else _refuse()
 
 
 OUTSIDE = Primitive("outside", NotImplemented, _refuse, _refuse)

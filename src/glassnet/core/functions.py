@@ -34,9 +34,9 @@ def minimum(a: Operand, b: Operand) -> Tensor:
     return where((b <= a) | (b != b), b, a)
 
 
-def clip(x: Operand, low: Operand | None = None, high: Operand | None = None) -> Tensor:
-    x = as_tensor(x).copy() if low is None else maximum(low, x)
-    return x if high is None else minimum(high, x)
+def clip(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    x = as_tensor(x).copy() if min is None else maximum(min, x)
+    return x if max is None else minimum(max, x)
 
 
 def sign(x: Tensor) -> Tensor:

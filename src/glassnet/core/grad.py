@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glassnet.core import layout
-from glassnet.core.arithmetic import identity
+from glassnet.core.arithmetic import identity, sqrt
 from glassnet.core.arrays import numbers
 from glassnet.core.gradients import as_gradient, backpropagate
 from glassnet.core.module import Module
@@ -63,6 +63,8 @@ def value_and_grad(
             taped = not block.is_outermost  # only a gradient of this gradient needs more steps
             found = backpropagate(tape.nodes[start:], cost.node, set(leaves(wanted)), taped)
             gradients = mapped(lambda value: as_gradient(found.get(value), value, taped), wanted)
+            if not taped and any(node.primitive is sqrt for node in tape.nodes):
+                _require_slopes(cost, found)
             if isinstance(x, Module):
                 if not found:
                     raise GlassnetError(
@@ -113,7 +115,12 @@ def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
     found = {name: x for name, x in model.arrays().items() if not isinstance(x, Statistic)}
     frozen: list[str] = []
     for pattern in [freeze] if isinstance(freeze, str) else freeze:
-        frozen += (matches := [name for name in found if fnmatchcase(name, pattern)])
+        held = [
+            x.whole
+            for name, _, x in model.fields()
+            if isinstance(x, Parameter) and fnmatchcase(name, pattern)
+        ]
+        frozen += (matches := [name for name, x in found.items() if any(x is y for y in held)])
         if not matches:
             raise unknown("parameter", pattern, found)
     if not (
@@ -165,6 +172,14 @@ def leaves(tree: Any) -> list[Any]:
 def as_numpy(value: Any) -> Any:
     """A tensor as an array of the caller's own, or as one number."""
     return np.array(value.peek())[()] if isinstance(value, Tensor) else value
+
+
+def _require_slopes(cost: Tensor, found: dict[Node, Any]) -> None:
+    if np.isfinite(cost.peek()) and any(np.isnan(slopes).any() for slopes in found.values()):
+        raise GlassnetError(
+            "The gradient is not a number, although the cost is. A square root is infinitely steep at 0: "
+            "add a little under it, as in np.sqrt(x + 1e-12), or use np.linalg.norm."
+        )
 
 
 def _one_number(cost: Any) -> Tensor:

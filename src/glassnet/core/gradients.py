@@ -53,10 +53,11 @@ def _backwards(
     downstream = set(wanted)  # only steps that depend on a wanted value can pass a gradient to it
     for node in steps:
         if (
-            not downstream.isdisjoint(node.inputs)
+            node.primitive
             and node.dtype != BOOL
+            and not downstream.isdisjoint(node.inputs)
             and any(node.primitive.derivatives)
-        ):  # type: ignore[union-attr]
+        ):
             downstream.add(node)
 
     one = np.ones(cost.shape, FLOAT64 if cost.dtype == FLOAT64 else FLOAT32)

@@ -105,7 +105,7 @@ class Module:
 
     def __setattr__(self, field: str, value: Any) -> None:
         old = vars(self).get(field)
-        if type(value) is Joined:
+        if type(value) is Joined and (value.era == value.parameter.era or not active_tape.get()):
             value = value.parameter
         if isinstance(old, Parameter) and value is not None:
             value = self._in_place_of(old, field, value)
@@ -132,7 +132,10 @@ class Module:
         if is_parameter and (value is old or value.whole is not old.whole):
             return value  # type: ignore[no-any-return]
         if active_tape.get():  # the tape knows the parameter by its identity, so that stays
-            old[...] = value
+            if old.origin:
+                old[...] = value
+            else:
+                Joined(old).replace(value)
             return old
         return type(old)(finite_numbers(field, value, self.dtype), self.dtype)
 

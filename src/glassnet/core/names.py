@@ -40,6 +40,10 @@ class Watch:
 
     def __init__(self, record: Patterns = (), edit: Edits | None = None) -> None:
         self.record = [record] if isinstance(record, str) else list(record)
+        if edit and not isinstance(edit, Mapping):
+            raise GlassnetError(
+                "`edit` is one dictionary from names to changes. Join several with |."
+            )
         self.edit = dict(edit or {})
         self.values: dict[str, Tensor] = {}
         self.axes: dict[str, tuple[str, ...]] = {}  # of every name that came by, recorded or not

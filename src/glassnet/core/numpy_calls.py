@@ -74,7 +74,10 @@ EQUIVALENTS: dict[str, Callable[..., Any]] = {
     "bitwise_and": lambda a, b: as_tensor(a) & b,
     "bitwise_or": lambda a, b: as_tensor(a) | b,
     "matmul": products.matrix_product,
-    "trace": lambda x: products.einsum("ii...->...", x),
+    "trace": lambda x, *more, **options: np.diagonal(x, *more, **options).sum(-1),
+    "fliplr": lambda x: x[:, ::-1],
+    "flipud": lambda x: x[::-1],
+    "average": lambda x, axis=None: x.mean(axis),
     "cumsum": partial(functions.running, arithmetic.add),
     "cumprod": partial(functions.running, arithmetic.multiply),
     "prod": _product,
@@ -152,6 +155,9 @@ def _translated(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
     if name in WRITERS and crossing.joined(inputs[0], tape) is None:
         return NotImplemented
     equivalent = EQUIVALENTS[name]
+    options = {
+        key.removeprefix("a_"): x for key, x in options.items()
+    }  # np.clip has both spellings
     try:
         _signature(equivalent).bind(*inputs, **options)
     except TypeError:
@@ -216,8 +222,8 @@ def _left_to_numpy(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
         return Primitive(name, lambda *_: array, *slopes)(*tensors)
 
     inputs, options = plain(inputs), {key: plain(value) for key, value in options.items()}
-    if tape and tape.shapes_only:
-        tape.work_out()
+    if tape:
+        tape.must_run()
     result = taped(function(*inputs, **options))
     if name in WRITERS and arrays and inputs[0] is arrays[0]:
         tensors[0][...] = taped(arrays[0])

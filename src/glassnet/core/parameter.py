@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from glassnet.core import numpy_calls
 from glassnet.core.arrays import aligned_zeros
 from glassnet.core.primitive import FLOAT32
-from glassnet.core.tape import Array, Node, active_tape
+from glassnet.core.tape import Array, Node, active_tape, current_tape
 from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
 
@@ -34,6 +34,7 @@ class Parameter(np.ndarray[Any, Any]):
     is_live = False  # NumPy also makes instances that belong to no parameter
     origin: tuple[Parameter, str, tuple[Any, ...]] | None = None  # for a view: of what, and how
     copied_from: Array | None = None
+    era = 0  # counts the times that its field was assigned while a tape was open
     loans: tuple[weakref.ref[Loan], ...] = ()
 
     def __new__(cls, values: ArrayLike, dtype: DTypeLike = np.float32) -> Self:
@@ -44,6 +45,8 @@ class Parameter(np.ndarray[Any, Any]):
     @classmethod
     def over(cls, numbers: Array) -> Self:
         """A parameter in this very memory, which may be a mapped file."""
+        if tape := active_tape.get():
+            tape.must_run()
         parameter = numbers.view(cls)
         parameter.numbers, parameter.is_live = numbers, True
         return parameter
@@ -150,6 +153,10 @@ class Parameter(np.ndarray[Any, Any]):
     def __deepcopy__(self, memo: Any) -> Any:
         if self.origin:
             return _call(*copy.deepcopy(self.origin, memo))
+        if self.is_live and (tape := active_tape.get()):  # the copy depends on this one
+            now = Joined(self).copy()
+            tape.use(twin := type(self)(now.peek(), self.dtype)).now = now.node
+            return twin
         numbers = np.array(_plain(self))
         if self.is_live and numbers.flags.c_contiguous:
             return type(self)(numbers, numbers.dtype)
@@ -225,20 +232,31 @@ def _dispatch(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
 class Joined(Tensor):
     """A parameter as a tensor: whatever value it has on the tape that is open."""
 
-    __slots__ = ("parameter",)
+    __slots__ = ("era", "parameter")
 
     def __init__(self, parameter: Parameter) -> None:
-        self.parameter = parameter
+        self.parameter, self.era = parameter, parameter.era
 
     @property
     def node(self) -> Node:  # type: ignore[override]
         if tape := active_tape.get():
-            return (tape.uses.get(id(self.parameter)) or tape.use(self.parameter)).now
+            use = tape.uses.get(id(self.parameter)) or tape.use(self.parameter)
+            return use.replaced.get(self.era, use.now) if use.replaced else use.now
         return Tensor.of(self.parameter.numbers).node
+
+    def replace(self, values: Any) -> None:
+        """After `old = self.w; self.w = values`, `old` still has the old numbers, as in NumPy."""
+        use, new = current_tape().use(self.parameter), Tensor(values, self.dtype)
+        use.replaced = (use.replaced or {}) | {self.parameter.era: use.now}
+        self.parameter.era += 1
+        Joined(self.parameter).become(new)
 
     def become(self, new: Tensor) -> None:
         if tape := active_tape.get():
             use = tape.use(self.parameter)
+            if use.replaced and self.era in use.replaced:
+                use.replaced[self.era] = new.node
+                return
             is_narrow = use.first.dtype.itemsize < 4  # `overwrite` will see whether it fits
             use.now, use.is_written = (new if is_narrow else new.astype(use.first.dtype)).node, True
         else:

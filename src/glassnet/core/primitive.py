@@ -37,11 +37,12 @@ class Primitive:
         dtype: Callable[..., DType] = lambda first, *_, **__: first.dtype,
         prepare: Callable[[Sequence[Operand]], list[Tensor]] | None = None,
         usual: tuple[DType | None, ...] = (),
+        for_truth: Callable[..., Tensor] | None = None,  # what it means for true and false
         is_view: bool = False,  # its result shares memory with its first input
     ) -> None:
         self.name, self.compute, self.derivatives = name, compute, derivatives
         self.shape = shape or (lambda *inputs, **_: broadcast(*[x.shape for x in inputs]))
-        self.dtype, self.is_view = dtype, is_view
+        self.dtype, self.is_view, self.for_truth = dtype, is_view, for_truth
         self.prepare = prepare or (lambda operands: [as_tensor(x) for x in operands])
         self.usual = usual or (FLOAT32 if prepare else None,) * len(derivatives)
 
@@ -49,7 +50,10 @@ class Primitive:
         tape = active_tape.get()
         if tape is BARE:
             return self.compute(*operands, **options)  # type: ignore[no-any-return]
-        inputs = self._as_usual(operands, tape) or tuple([x.node for x in self.prepare(operands)])
+        if not (inputs := self._as_usual(operands, tape)):
+            if self.for_truth and all(map(is_truth, operands)):
+                return self.for_truth(*operands)
+            inputs = tuple([x.node for x in self.prepare(operands)])
         result = object.__new__(Tensor)
         if tape and tape.shapes_only:
             result.node = tape.postpone(self, inputs, options)
@@ -107,6 +111,10 @@ def broadcast(*shapes: Shape) -> Shape:
             raise GlassnetError(f"The shapes {' and '.join(map(str, shapes))} do not fit together.")
         result.append(max(longer, key=lambda n: type(n) is not int))  # keep an int's label, if any
     return tuple(reversed(result))
+
+
+def is_truth(x: Any) -> bool:
+    return type(x) is bool or getattr(x, "dtype", None) is BOOL
 
 
 def is_float(dtype: DType) -> bool:

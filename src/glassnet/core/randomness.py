@@ -1,5 +1,7 @@
 """Random numbers as a function of a key, so that any training step can be repeated exactly."""
 
+import json
+import random
 from typing import Any
 
 import numpy as np
@@ -29,3 +31,26 @@ noise = Primitive(
     None,
     dtype=lambda key, place: FLOAT32,
 )
+
+
+def state_of(generator: object) -> str | None:
+    """Where someone's own random generator stands, as JSON. None if this is not one."""
+    if isinstance(generator, np.random.Generator):
+        state: Any = generator.bit_generator.state
+    elif isinstance(generator, np.random.RandomState):
+        state = generator.get_state(legacy=False)
+    elif type(generator) is random.Random:
+        state = generator.getstate()
+    else:
+        return None
+    return json.dumps(state, default=np.ndarray.tolist)
+
+
+def set_state(generator: Any, text: str) -> None:
+    state = json.loads(text)
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    else:
+        generator.setstate((state[0], tuple(state[1]), state[2]))

@@ -45,6 +45,9 @@ class Use:
     first: Node
     now: Node
     is_written: bool = False
+    replaced: dict[int, Node] | None = (
+        None  # its values before each time that its field was assigned
+    )
 
 
 class Tape:
@@ -101,6 +104,11 @@ class Tape:
 
     def work_out(self) -> None:
         raise GlassnetError("This tensor comes from a calculation that was never finished.")
+
+    def must_run(self) -> None:
+        """Python is about to do something that repeating the tape's steps would not do again."""
+        if self.shapes_only:
+            self.work_out()
 
     def varying(self, upcoming: Callable[[int], Array], shape: Shape, dtype: DType) -> Tensor:
         """Numbers that differ each time that the same steps are taken, such as a learning rate.

@@ -248,8 +248,9 @@ class Tensor:
         return arithmetic.where(functions.truth(self), False, True)
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> Tensor:
-        same = self.dtype == dtype
-        return Tensor.of(self.node) if same else arithmetic.cast(self, dtype=np.dtype(dtype))
+        if self.dtype != dtype:
+            return arithmetic.cast(self, dtype=np.dtype(dtype))
+        return Tensor.of(self.node) if copy else self
 
     def copy(self) -> Tensor:
         return arithmetic.copy(self)
@@ -267,14 +268,25 @@ class Tensor:
         total = self.sum(axis, keepdims=keepdims)
         return total / (self.size // max(1, total.size))
 
-    def reshape(self, *shape: Any) -> Tensor:
-        return views.reshaped(self, _lengths(shape))
+    def reshape(self, *shape: Any, order: str = "C") -> Tensor:
+        if order not in ("C", "F"):
+            raise GlassnetError(
+                f'A tensor has no layout in memory, so the order is "C" or "F", not {order!r}.'
+            )
+        lengths = _lengths(shape)
+        return views.reshaped(self, lengths) if order == "C" else self.T.reshape(lengths[::-1]).T
 
-    def ravel(self) -> Tensor:
-        return self.reshape(-1)
+    def ravel(self, order: str = "C") -> Tensor:
+        return self.reshape(-1, order=order)
 
-    def flatten(self) -> Tensor:
-        return self.copy().reshape(-1)
+    def flatten(self, order: str = "C") -> Tensor:
+        return self.ravel(order).copy()
+
+    def sort(self, axis: int = -1) -> None:
+        self[...] = np.sort(self, axis)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(_only(self.peek())) if digits is None else np.round(self, digits)
 
     def transpose(self, *order: Any) -> Tensor:
         return views.transposed(self, _lengths(order) or range(self.ndim)[::-1])

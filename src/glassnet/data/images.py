@@ -12,9 +12,6 @@ from glassnet.data.dataset import Array, Examples
 from glassnet.encoded import encoded
 from glassnet.errors import GlassnetError, needed_for
 
-with needed_for("Reading pictures"):
-    from PIL import Image, ImageOps
-
 T = TypeVar("T")
 SUFFIXES = set(
     ".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .heic .heif .avif .pgm .ppm".split()
@@ -28,6 +25,7 @@ SIDE = 28
 def open_picture(source: Path | IO[bytes], name: str | None = None) -> Array:
     """(height, width, 3) from 0 to 1: upright, opaque, and at most 640 pixels on a side."""
     with needed_for("Reading pictures"):
+        from PIL import Image, ImageOps
         from pillow_heif import register_heif_opener
 
     register_heif_opener()
@@ -73,6 +71,8 @@ def _opaque(pixels: Array) -> Array:
 
 def resized(values: Array, height: int, width: int) -> Array:
     """One channel at another size, averaged when shrinking and smooth when growing."""
+    from PIL import Image
+
     method = Image.Resampling.BOX if width <= values.shape[1] else Image.Resampling.BICUBIC
     return np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), method))
 

@@ -150,12 +150,16 @@ class CapturedProgram(Program):
         sketch = Sketch(arguments, True, Settings())
         ends = self._capture(sketch)
         if not sketch.shapes_only:
-            self.why_plain = "it branches on a tensor's numbers, or takes them out into NumPy"
+            self.why_plain = "it branches on a tensor, takes its numbers out into NumPy, or makes or alters a model or optimizer"
             return _finished(sketch, ends, arguments), None
         ready = Ready(sketch, Script(sketch, ends), arguments)
         del ends
         is_pure = _is_pure(sketch, left := sketch.let_go())
-        self.why_plain = None if is_pure else "it keeps a tensor for later, or changes a field"
+        self.why_plain = (
+            None
+            if is_pure
+            else "it keeps a tensor for later, changes a field, or draws from its own generator"
+        )
         build = self._build if is_pure else StepByStep
         ready.executable = build(ready.script.graph({}), arguments, ready.held)
         return ready(arguments, 1, left), ready if is_pure else None

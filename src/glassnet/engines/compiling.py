@@ -20,6 +20,7 @@ from glassnet.core.parameter import Parameter
 from glassnet.core.tape import Array, active_tape, current_tape
 from glassnet.core.tensor import Tensor
 from glassnet.engines.captured import CapturedProgram, Ready
+from glassnet.engines.settings import Settings
 
 PLANS_KEPT = 32
 DATA = (np.ndarray, Tensor, np.generic, int, float, str, list, tuple, dict)  # others go by identity
@@ -42,6 +43,10 @@ class _Slot:
     """Stands for the array with this name."""
 
     name: str
+
+
+class _ChangesItsArguments(Exception):
+    pass
 
 
 class Compiled:
@@ -138,6 +143,10 @@ class Compiled:
         return value
 
     def _first_call(self, key: Hashable, call: Any, arrays: dict[str, Array]) -> Any:
+        if not all(
+            x.dtype.isnative and x.dtype.kind in "biuf" and x.itemsize <= 8 for x in arrays.values()
+        ):
+            return mapped(as_numpy, self._function(*call[0], **call[1]))
         form: Any = None
         has_numbers = any(map(self._is_number, _arguments(call)))
         theirs = {id(x) for x in _arguments(call)}
@@ -146,12 +155,15 @@ class Compiled:
             nonlocal form
             before = {name: x.node for name, x in given.items()}
             inputs, options = self._with_tensors(call, iter(given.values()))
+            containers = Settings()
+            containers.add((inputs, options), deep=False)
             result = self._function(*inputs, **options)
-            results = {
-                n: x
-                for n, x in given.items()
-                if x.node is not before[n] and id(arrays[n]) in theirs
-            }
+            changed = [n for n, x in given.items() if x.node is not before[n]]
+            if not containers.still_hold() or any(
+                arrays[n].ndim and id(arrays[n]) not in theirs for n in changed
+            ):
+                raise _ChangesItsArguments
+            results = {n: given[n] for n in changed if id(arrays[n]) in theirs}
             for name in results:
                 arrays[name][...] = arrays[name]  # NumPy objects now if it is read-only
 
@@ -168,7 +180,10 @@ class Compiled:
         assert isinstance(program, CapturedProgram)
         try:
             results, ready = program.first_call(arrays)
-        except TypeError:
+        except _ChangesItsArguments:  # it has changed only copies of them
+            self._give_up("it changes a list, dictionary or tensor that it is given")
+            return self(*call[0], **call[1])
+        except (TypeError, AttributeError):
             if not has_numbers:
                 raise
             self._fixes_numbers = True  # a tensor cannot stand in for every use of a number
@@ -181,12 +196,12 @@ class Compiled:
         elif has_numbers:
             self._fixes_numbers = True
         else:
-            self._why_plain = program.why_plain
-            name = getattr(self, "__name__", "This function")
-            logging.getLogger("glassnet").warning(
-                f"{name} is not compiled, because {self._why_plain}."
-            )
+            self._give_up(program.why_plain)
         return _filled(form, results)
+
+    def _give_up(self, why: str | None) -> None:
+        self._why_plain, name = why, getattr(self, "__name__", "This function")
+        logging.getLogger("glassnet").warning(f"{name} is not compiled, because {why}.")
 
 
 def _are_numbers(values: list[Any]) -> bool:

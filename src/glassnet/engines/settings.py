@@ -9,6 +9,7 @@ import numpy as np
 
 from glassnet.core import fields
 from glassnet.core.parameter import Parameter
+from glassnet.core.randomness import state_of
 from glassnet.core.tensor import Tensor
 
 
@@ -23,7 +24,10 @@ class Settings:
         for holder in holders:
             self.add(holder)
 
-    def add(self, holder: Any) -> None:
+    def add(self, holder: Any, deep: bool = True) -> None:
+        """Unless `deep`, only lists, tuples and dictionaries are looked into."""
+        if not deep and not isinstance(holder, list | tuple | dict):
+            return
         if (
             type(holder) in fields.PLAIN
             or isinstance(holder, Parameter)
@@ -39,6 +43,9 @@ class Settings:
         if isinstance(holder, np.ndarray):
             self._numbers.append((holder.tobytes, holder.tobytes()))
             return
+        if (draws := state_of(holder)) is not None:
+            self._numbers.append((lambda: state_of(holder), draws))
+            return
         ignored = getattr(type(holder), "bookkeeping", ())
         held = {key: value for key, value in fields.contents(holder) if key not in ignored}
         table = (
@@ -49,7 +56,7 @@ class Settings:
         if not isinstance(table, tuple) and (held or isinstance(table, list | dict | deque)):
             self._fields.append((table, len(table), tuple(held), tuple(held.values())))
         for value in held.values():
-            self.add(value)
+            self.add(value, deep)
 
     def still_hold(self) -> bool:
         try:

@@ -85,7 +85,7 @@ def find_cost(
 def curve_in(cost: costs.Cost) -> Activation:
     """A model that learnt with a cost of scores leaves this last step to whoever reads its answers."""
     curves = {costs.softmax_cross_entropy: softmax, costs.sigmoid_cross_entropy: sigmoid}
-    return next((curve for known, curve in curves.items() if known is cost), identity)  # type: ignore[return-value]
+    return next((curve for known, curve in curves.items() if known is cost), identity)
 
 
 def gives_probabilities(model: Module, outputs: Tensor | None = None) -> bool:

@@ -11,7 +11,7 @@ from glassnet.core.tape import Array, current_tape
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError
 from glassnet.nn.activations import log_softmax
-from glassnet.nn.logarithms import curve_behind, log_of, log_of_rest, log_sigmoid
+from glassnet.nn.logarithms import curve_behind, log_of, log_sigmoid
 from glassnet.nn.targets import wanted_outputs
 
 Cost = Callable[[Tensor, Tensor], Tensor]
@@ -56,7 +56,7 @@ def binary_cross_entropy(probabilities: Operand, targets: Operand) -> Tensor:
     if curve_behind(a) is None:
         a = current_tape().check(a, require_chances)
     y = wanted_outputs(a, targets)
-    return _surprise(y, log_of(a)) + _surprise(1 - y, log_of_rest(a))
+    return _surprise(y, log_of(a)) + _surprise(1 - y, log_of(a, rest=True))
 
 
 def sigmoid_cross_entropy(scores: Operand, targets: Operand) -> Tensor:

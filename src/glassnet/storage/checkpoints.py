@@ -35,6 +35,7 @@ def save_run(trainer: Trainer, path: PathLike, **more: Any) -> None:
         "recipe": _plain(recipe),
         "history": asdict(trainer.history),
         "position": astuple(trainer.position),
+        "rate": float(trainer.optimizer.rate),  # a callback may have changed it
         "data": trainer.feed.fingerprint(),
     }
     if isinstance(trainer.feed, TextFeed):
@@ -127,5 +128,6 @@ class SavedRun:
         self.fill(trainer.model)  # setting the trainer up has run the model's own code
         for name, array in trainer.optimizer.memory.arrays.items():
             array[...] = self.tensors[name]
+        trainer.optimizer.rate = progress.get("rate", trainer.optimizer.rate)
         trainer.position = Position(*progress["position"])
         trainer.history = History(**progress["history"])

@@ -93,7 +93,7 @@ def build(
         raise GlassnetError(f"{path} is a language model's checkpoint. Load its folder instead.")
     if like is None and description.get("kind") == "own":
         raise GlassnetError(
-            f"{path} holds a model with code of its own, and code is never saved. "
+            f"{path} holds a model with code or fields of its own, and code is never saved. "
             "Build that model again in Python and pass it in: gn.load(path, like=model)."
         )
     try:

@@ -42,6 +42,8 @@ def of(model: Module) -> dict[str, Any] | None:
             }
         if id(value) in names:
             return {"statistic" if isinstance(value, Statistic) else "parameter": names[id(value)]}
+        if isinstance(value, Parameter) and value.origin and value.origin[1:] == ("transpose", ()):
+            return {"transposed": described(value.origin[0])}
         if isinstance(value, np.dtype):
             return {"dtype": value.name}
         if callable(value) and value in ACTIVATIONS.values():
@@ -68,6 +70,8 @@ def built(tree: dict[str, Any], arrays: dict[str, Array]) -> Module:
             case {"parameter": name} | {"statistic": name}:
                 kind = Parameter if "parameter" in value else Statistic
                 return made.setdefault(name, kind(arrays[name], arrays[name].dtype))
+            case {"transposed": source}:
+                return build(source).T
             case {"dtype": name}:
                 return np.dtype(name)
             case {"activation": name}:

@@ -179,10 +179,13 @@ def looks_up(model: Module) -> bool:
 
 
 def tried(model: Module, inputs: Operand) -> Tensor:
-    """The model's outputs, with the steps that led to them."""
+    """The model's outputs, with the steps that led to them. Its fields stay as they were."""
+    before = [(part, dict(vars(part))) for part in model.parts().values()]
     with using(active_tape, None), testing_mode(), taping() as tape, np.errstate(all="ignore"):
         outputs = model(inputs)
-        tape.nodes = []  # so that the steps outlive the tape
+        tape.nodes, tape.uses = [], {}  # the steps outlive the tape, and nothing is written
+    for part, fields in before:
+        vars(part).update(fields)
     return outputs
 
 

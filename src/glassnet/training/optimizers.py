@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from glassnet.core.tape import Shape
+from glassnet.core.tape import Shape, current_tape
+from glassnet.core.tensor import Tensor
 from glassnet.errors import GlassnetError
 from glassnet.training.updates import Memory, Update
 
@@ -30,9 +31,15 @@ class Optimizer:
     bookkeeping: ClassVar[tuple[str, ...]] = ("rate", "_memory")
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
+        current_tape().must_run()
         optimizer = super().__new__(cls)
         vars(optimizer)["_memory"] = Memory()
         return optimizer
+
+    def __setattr__(self, field: str, value: Any) -> None:
+        current_tape().must_run()
+        is_number = field == "rate" and isinstance(value, Tensor)
+        object.__setattr__(self, field, value.peek().item() if is_number else value)
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         OPTIMIZERS[name or cls.__name__] = cls

@@ -63,7 +63,8 @@ class Recipe:
         limits = {"rate": math.inf, "weight_decay": math.inf, "clip": math.inf, "validation": 1}
         for name, limit in (limits | {"final_share": 1, "augment": 10}).items():
             require_amount(name, getattr(self, name), limit)
-        self.rates(np.zeros(1), 1)  # a misspelt optimizer or schedule is refused now
+        self.new_optimizer()
+        self.shares(np.zeros(1), 1)  # a misspelt optimizer or schedule is refused now
 
     @property
     def rule(self) -> Optimizer:
@@ -78,8 +79,12 @@ class Recipe:
 
     def new_optimizer(self) -> Optimizer:
         """One that remembers nothing yet. Where the recipe gives a setting too, that counts."""
-        given = {"rate": self.peak_rate, "weight_decay": self.weight_decay, "clip": self.clip}
-        return self.rule.of(self.rule.settings() | {name: x for name, x in given.items() if x})
+        given = {"weight_decay": self.weight_decay, "clip": self.clip}
+        return self.rule.of(
+            self.rule.settings()
+            | {"rate": self.peak_rate}
+            | {name: x for name, x in given.items() if x}
+        )
 
     @property
     def peak_rate(self) -> float:
@@ -94,13 +99,13 @@ class Recipe:
         epochs = self.epochs or max(10, math.ceil(2000 / steps_per_epoch))
         return self.steps or epochs * steps_per_epoch
 
-    def rates(self, steps: Array, total: int) -> Array:
-        """The learning rate at each of these steps, which count from 0."""
+    def shares(self, steps: Array, total: int) -> Array:
+        """The share of the rate at each of these steps, which count from 0."""
         progress = np.clip((steps - self.warmup) / max(1, total - self.warmup), 0, 1)
         share = look_up("schedule", self.schedule_name, SCHEDULES)(progress)
         share = self.final_share + (1 - self.final_share) * share
-        rates: Array = self.peak_rate * share * np.minimum(1, (steps + 1) / (self.warmup + 1))
-        return rates
+        shares: Array = share * np.minimum(1, (steps + 1) / (self.warmup + 1))
+        return shares
 
 
 def overruled(usual: dict[str, Any], choices: dict[str, Any]) -> dict[str, Any]:

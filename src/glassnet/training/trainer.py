@@ -70,7 +70,7 @@ class Trainer:
         )
         self.total_steps = recipe.total_steps(feed.steps_per_epoch)
         self.optimizer = optimizer = recipe.new_optimizer()
-        optimizer.memory.rates = partial(recipe.rates, total=self.total_steps)
+        optimizer.memory.schedule = partial(recipe.shares, total=self.total_steps)
         optimizer.memory.owners[""] = model
         for name, weight in trainable(model, recipe.freeze).items():
             if weight.itemsize < 4:

@@ -15,7 +15,7 @@ from glassnet.core.grad import Gradients, is_collection
 from glassnet.core.module import Module
 from glassnet.core.parameter import Joined, Parameter, Statistic
 from glassnet.core.primitive import FLOAT32, FLOAT64
-from glassnet.core.tape import Array, DType, Shape, active_tape, taping
+from glassnet.core.tape import Array, DType, Shape, active_tape, taping, using
 from glassnet.core.tensor import Tensor, as_tensor
 from glassnet.engines.compiling import Compiled
 from glassnet.engines.program import on_one_core
@@ -35,7 +35,7 @@ class Memory:
     owners: dict[str, Any] = field(
         default_factory=dict
     )  # the models and arrays that they are about
-    rates: Callable[[Array], Array] | None = None  # a trainer's schedule, in place of the rate
+    schedule: Callable[[Array], Array] | None = None  # a trainer's: each step's share of the rate
 
     streak: int = 0  # steps since the plan for them last had to be made
     compiled: Compiled | None = None
@@ -44,7 +44,7 @@ class Memory:
         """NumPy goes through the weights a dozen times. So once a loop is well under way, the step of
         an optimizer of ours is compiled, which gives the same numbers in one pass."""
         is_by_hand = (
-            self.rates is None and not active_tape.get()
+            self.schedule is None and not active_tape.get()
         )  # a trainer has an engine of its own
         if (
             not (is_by_hand and self.arrays and type(gradients) is Gradients)
@@ -71,7 +71,8 @@ class Memory:
         found = {}
         for key in optimizer.remembers(name, shape):
             if (array := self.arrays.get(label := f"{name}/{key}")) is None:
-                array = self.arrays[label] = Statistic(np.zeros(shape, dtype), dtype)
+                with using(active_tape, None):
+                    array = self.arrays[label] = Statistic(np.zeros(shape, dtype), dtype)
             if array.shape != shape:
                 raise _another_owner()
             found[key] = array
@@ -97,6 +98,7 @@ class Update:
         self.weights: dict[str, Any] = {}
         self.gradients: dict[str, Any] = {}
         self._owners: dict[str, Any] = {}
+        self._first_names: dict[int, str] = {}
         self._lent: list[tuple[dict[str, Any], dict[str, Any]]] = []
         self._pair("", subject, gradients)
         is_ours = type(optimizer).__module__.startswith("glassnet.")
@@ -147,6 +149,8 @@ class Update:
             raise GlassnetError(
                 f"{name or 'The value'} has shape {weight.shape}, but its gradient has {gradient.shape}."
             )
+        if isinstance(weight, Parameter) and self._first_names.setdefault(id(weight), name) != name:
+            return  # two models share it, and each has been given its whole gradient
         self.weights[name], self.gradients[name] = weight, gradient
 
     def __enter__(self) -> Self:
@@ -154,7 +158,6 @@ class Update:
         for path, owner in self._owners.items() if memory.arrays else ():
             if not _is_the_same(memory.owners.get(path, owner), owner) or path not in memory.owners:
                 raise _another_owner()
-        self._arrays = dict(self.weights)
         if self._block:
             self._block.__enter__().depends_on(self._optimizer)
         for name, weight in self.weights.items():
@@ -210,9 +213,9 @@ class Update:
         if is_collection(subject):
             new = {key: self._rebuilt(f"{path}{key}.", x) for key, x in fields.contents(subject)}
             return fields.with_changes(subject, new)
-        new = self.weights[path[:-1]]
         if isinstance(subject, Parameter | Joined):
             return subject
+        new = self.weights[path[:-1]]
         if isinstance(subject, Tensor | np.ndarray | list):
             if isinstance(subject, list):
                 subject[:] = new.tolist()
@@ -238,8 +241,8 @@ def _upcoming(optimizer: Optimizer, count: int) -> Array:
     """For each of the next steps, the rate and the optimizer's factors."""
     memory = optimizer.memory
     first, memory.steps = memory.steps, memory.steps + count
-    if memory.rates is None and count == 1:
+    if memory.schedule is None and count == 1:
         return np.array([[optimizer.rate, *optimizer.factors(first + 1)]], float)
     steps = np.arange(first, first + count)
-    rates = memory.rates(steps) if memory.rates else np.full(count, optimizer.rate)
+    rates = optimizer.rate * (memory.schedule(steps) if memory.schedule else np.ones(count))
     return np.stack([rates, *optimizer.factors(steps + 1)], axis=1)
