@@ -1,7 +1,8 @@
 """A training loop written by hand: as it is, under gn.compile, and in eager PyTorch.
 
 Everyone starts from the same weights, and takes the same batches of MNIST with ReLU layers,
-cross-entropy and AdamW. The last column is how far the compiled weights end from the plain ones.
+cross-entropy and AdamW. "Own code" is gn.train with an activation of one's own, and "Promised" is
+the same with gn.compile around it. The last column is how far the compiled weights end from the plain ones.
 
     python benchmarks/hand_loop.py                    the standard rows
     python benchmarks/hand_loop.py 784-100-50-10:16   any shape and batch
@@ -35,6 +36,18 @@ def with_glassnet(sizes, batches, step):
         return net
 
     return run
+
+
+def with_the_trainer(sizes, batches, curve):
+    """The same steps through gn.train, with ReLU as an activation of one's own."""
+    data = tuple(np.concatenate(part) for part in zip(*batches, strict=True))
+    settings = {"rate": RATE, "batch": len(batches[0][0]), "validation": 0, "epochs": 1000}
+    trainer = gn.trainer(gn.Network(sizes, curve, output="softmax"), data, **settings)
+    return lambda: trainer.run(len(batches))
+
+
+def own_relu(z):
+    return gn.where(z <= 0, 0, z)
 
 
 def with_pytorch(sizes, batches):
@@ -73,10 +86,13 @@ def main():
         )
         apart = max(np.abs(a - b).max() for a, b in pairs)
         jobs = {"plain": plain, "compiled": fast, "PyTorch": with_pytorch(sizes, batches)}
+        jobs["own"] = with_the_trainer(sizes, batches, own_relu)
+        jobs["promised"] = with_the_trainer(sizes, batches, gn.compile(own_relu))
         times = [t / len(batches) * 1e6 for t in best_of(jobs, options.rounds).values()]
-        ratios = [f"{times[2] / t:.2f}×" for t in times[:2]]
-        rows.append([shape, batch, *(f"{t:.0f}" for t in times), *ratios, f"{apart:.0e}"])
-    columns = ["Network", "Batch", "Plain", "Compiled", "PyTorch", "Plain", "Compiled", "Apart"]
+        theirs = times.pop(2)
+        ours = [f"{t:.0f} ({theirs / t:.2f})" for t in times]
+        rows.append([shape, batch, f"{theirs:.0f}", *ours, f"{apart:.0e}"])
+    columns = ["Network", "Batch", "PyTorch", "Plain", "Compiled", "Own code", "Promised", "Apart"]
     print_table("Microseconds for one step, and speed against PyTorch", columns, rows)
 
 

@@ -170,9 +170,9 @@ def test_a_graph_shows_each_step_with_its_value_and_gradient(tmp_path):
     seen = gn.trace(function, 3)
     assert [(x.names, x.step, x.sources, x.value, x.gradient) for x in graph_of(seen).boxes] == [
         (["input"], "", [], 3, 120),
-        (["u"], "×", [0, 0], 9, 20),
-        ([], "×", [1, 1], 81, 1),
-        ([], "× 2", [1], 18, 1),
+        (["u"], "square", [0, 0], 9, 20),
+        ([], "square", [1, 1], 81, 1),
+        ([], "• × 2", [1], 18, 1),
         (["output"], "+", [2, 3], 99, 1),
     ]
     assert "<img" in seen._repr_html_()

@@ -102,8 +102,14 @@ def _constant(value: float) -> Array:
 
 def broadcast(*shapes: Shape) -> Shape:
     """NumPy's rule: line the shapes up on the right, and stretch any axis of length 1."""
-    if len(shapes) == 1 or (len(shapes) == 2 and not shapes[1]):
-        return shapes[0]
+    longest = max(shapes, key=len)
+    if all(shape is longest or not shape for shape in shapes):
+        return longest
+    is_plain = {type(length) for shape in shapes for length in shape} == {int}
+    return _remembered(*shapes) if is_plain else _broadcast(*shapes)
+
+
+def _broadcast(*shapes: Shape) -> Shape:
     result = []
     for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
         longer = [length for length in lengths if length != 1] or [1]
@@ -111,6 +117,9 @@ def broadcast(*shapes: Shape) -> Shape:
             raise GlassnetError(f"The shapes {' and '.join(map(str, shapes))} do not fit together.")
         result.append(max(longer, key=lambda n: type(n) is not int))  # keep an int's label, if any
     return tuple(reversed(result))
+
+
+_remembered = lru_cache(1024)(_broadcast)
 
 
 def is_truth(x: Any) -> bool:

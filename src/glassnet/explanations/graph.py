@@ -48,7 +48,7 @@ WORDS = {
 @dataclass
 class Box:
     names: list[str]
-    step: str  # how it was made, such as "× 2"; empty for what is given
+    step: str  # how it was made, such as "• × 2"; empty for what is given
     shape: Shape
     sources: list[int]  # earlier boxes, in the order of the step's inputs
     value: Array | None = None
@@ -135,7 +135,7 @@ def _boxes(steps: list[Node], named: dict[str, Node], every_step: bool) -> list[
 
     for node in (node for node in steps if node in needed):
         sources = [i for x in _inputs(node) for i in behind.get(x, [])]
-        is_silent = node.primitive in SILENT
+        is_silent = node.primitive in SILENT or _changes_nothing(node)
         if is_silent and len(sources) == 1 and _is_same_value(node, boxes[sources[0]], uses):
             box, behind[node] = boxes[sources[0]], sources
             box.names += names.get(node, [])
@@ -157,6 +157,13 @@ def _boxes(steps: list[Node], named: dict[str, Node], every_step: bool) -> list[
     return boxes
 
 
+def _changes_nothing(node: Node) -> bool:
+    """The sum or mean of a single number."""
+    if node.primitive is arithmetic.divide:
+        return node.inputs[1].primitive is None and np.array_equal(node.inputs[1].array, 1)  # type: ignore[arg-type]
+    return node.primitive is arithmetic.total and math.prod(node.inputs[0].shape) == 1
+
+
 def _is_same_value(node: Node, box: Box, uses: dict[Node, int]) -> bool:
     """Whether this step only hands on the box's value, which goes nowhere else."""
     source = node.inputs[0]
@@ -170,11 +177,13 @@ def _is_same_value(node: Node, box: Box, uses: dict[Node, int]) -> bool:
 
 
 def _step(node: Node, behind: dict[Node, list[int]]) -> str:
-    """A single constant is written into the step, as in "× 2" or "1 −"."""
+    """A single constant is written into the step, as in "• × 2" or "1 − •"."""
     name = repr(node.primitive)
     words = ["" if behind.get(x) else f"{np.asarray(x.array).item():.4g}" for x in node.inputs]
+    if name == "multiply" and node.inputs[0] is node.inputs[1]:
+        return "square"
     if name in SIGNS:
-        return f" {SIGNS[name]} ".join(words).strip()
+        return f" {SIGNS[name]} ".join(word or "•" for word in words) if any(words) else SIGNS[name]
     return (
         f"{name}({', '.join(word or '·' for word in words)})"
         if name == "where"

@@ -101,7 +101,7 @@ class Recipe:
 
     def shares(self, steps: Array, total: int) -> Array:
         """The share of the rate at each of these steps, which count from 0."""
-        progress = np.clip((steps - self.warmup) / max(1, total - self.warmup), 0, 1)
+        progress = np.minimum(np.maximum(steps - self.warmup, 0) / max(1, total - self.warmup), 1)
         share = look_up("schedule", self.schedule_name, SCHEDULES)(progress)
         share = self.final_share + (1 - self.final_share) * share
         shares: Array = share * np.minimum(1, (steps + 1) / (self.warmup + 1))

@@ -245,4 +245,4 @@ def _upcoming(optimizer: Optimizer, count: int) -> Array:
         return np.array([[optimizer.rate, *optimizer.factors(first + 1)]], float)
     steps = np.arange(first, first + count)
     rates = optimizer.rate * (memory.schedule(steps) if memory.schedule else np.ones(count))
-    return np.stack([rates, *optimizer.factors(steps + 1)], axis=1)
+    return np.array([rates, *optimizer.factors(steps + 1)]).T

@@ -18,6 +18,7 @@ from glassnet.render.blocks import (
     Table,
     Text,
     bars,
+    harmless,
     number,
 )
 from glassnet.render.pages.layout import page
@@ -244,8 +245,11 @@ def _flow(decision: Decision) -> Figure:
                 else:
                     figures.signed_bars(axes, values, labels)
                     axes.ticklabel_format(axis="x", scilimits=(-2, 3))
-            forward[column].set_title(f"layer {index}: a")
-            backward[column].set_title(f"layer {index}: ∂C/∂{'a' if layer.z is None else 'z'}")
+            name = (
+                f"layer {index}" if layer.name == f"layers.{index}" else harmless(layer.name[-14:])
+            )
+            forward[column].set_title(f"{name}: a")
+            backward[column].set_title(f"{name}: ∂C/∂{'a' if layer.z is None else 'z'}")
 
     return Figure(
         "Activations on the way forward (top), and gradients on the way back", draw, (9, 6)
