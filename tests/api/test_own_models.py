@@ -58,7 +58,7 @@ def test_running_statistics_are_saved_and_resumed(make, engine, tmp_path):
     resumed.run()
     gn.save(resumed.model, tmp_path / "model")
     loaded = gn.load(tmp_path / "model", **like)
-    assert_same(loaded.arrays(), whole.model.arrays(), 0)
+    assert_same(loaded.named_arrays(), whole.model.named_arrays(), 0)
     assert loaded(DATA[0]).tolist() == whole.model(DATA[0]).tolist() != make()(DATA[0]).tolist()
 
 
@@ -68,7 +68,7 @@ def test_a_traced_step_counts_once(make):
     run.run()
     for _ in range(4):
         stepped.step()
-    assert_same(stepped.model.arrays(), run.model.arrays(), 1e-5)
+    assert_same(stepped.model.named_arrays(), run.model.named_arrays(), 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_networks_and_text_share_checkpoints(tmp_path):
         with pytest.raises(gn.GlassnetError, match="already exists"):
             gn.train(resumed, data, **options)
         gn.train(resumed, data, resume=True, **options)
-        assert_same(resumed.arrays(), whole.arrays(), 0)
+        assert_same(resumed.named_arrays(), whole.named_arrays(), 0)
 
 
 def test_a_graph_shows_each_step_with_its_value_and_gradient(tmp_path):

@@ -73,6 +73,24 @@ def test_an_idle_edit_keeps_a_saturated_cost_exact(activation, target, edit):
     assert edited.gradient("z").tolist() == plain.gradient("z").tolist()
 
 
+def test_an_edit_that_only_looks_leaves_the_gradient():
+    net, seen = gn.Network([2, 3, 1]), []
+    edit = {"layers.0.a": lambda a: (seen.append(np.asarray(a)), a)[1]}
+    plain, edited = (gn.trace(net, [1, 2], target=0.5, edit=x) for x in (None, edit))
+    assert_same(everything(edited), everything(plain), 0)
+    assert seen[0].tolist() == plain["layers.0.a"].tolist()
+
+
+def test_a_name_whose_value_is_not_handed_on():
+    def function(x):
+        gn.named("u", u := x * x)
+        return 3 * u
+
+    assert gn.trace(function, 2).gradient("u") == 3
+    with pytest.raises(gn.GlassnetError, match="would do nothing"):
+        gn.trace(function, 2, record="output", edit={"u": 0})
+
+
 def test_an_edit_of_a_parameter_reaches_every_use_and_ends_with_the_call():
     net = gn.Network([gn.Layer(1, 1, "identity", weight=[[3]])])
     w = net.layers[0].weight

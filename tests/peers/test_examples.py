@@ -29,7 +29,7 @@ def example(tmp_path, monkeypatch):
 def in_torch(model):
     return {
         name: torch.tensor(np.array(x), requires_grad=not isinstance(x, gn.Statistic))
-        for name, x in model.arrays().items()
+        for name, x in model.named_arrays().items()
     }
 
 
@@ -106,7 +106,7 @@ def test_the_residual_network(example, training):
 
     with gn.training_mode() if training else gn.testing_mode():
         after = assert_same_gradients(model, lambda model: gn.cross_entropy(model(x), y), theirs)
-    assert_same(model.arrays(), {name: x.detach().numpy() for name, x in after.items()})
+    assert_same(model.named_arrays(), {name: x.detach().numpy() for name, x in after.items()})
 
 
 def test_the_character_model(example):

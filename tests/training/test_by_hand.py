@@ -109,7 +109,7 @@ def test_training_mode_is_the_same_when_compiled(engine):
         with gn.training_mode(9):
             costs = [outer(net, gn.GradientDescent(rate=0), X, Y) for _ in range(3)]
         assert len(set(costs)) == 3
-    assert_same(nets[0].arrays(), nets[1].arrays(), 1e-4)
+    assert_same(nets[0].named_arrays(), nets[1].named_arrays(), 1e-4)
     with pytest.raises(gn.GlassnetError, match="training_mode"):
         step(nets[0], optimizer, X, Y)
 

@@ -7,10 +7,12 @@ import numpy as np
 from glassnet import engines
 from glassnet.api import display as display  # a trace draws itself in a notebook
 from glassnet.core import trace as core
+from glassnet.core.arrays import numbers
 from glassnet.core.module import Module
 from glassnet.core.names import Edits, Patterns
 from glassnet.core.tape import Array
-from glassnet.core.tensor import Tensor
+from glassnet.core.tensor import Tensor, as_tensor
+from glassnet.engines.compiling import is_own
 from glassnet.errors import GlassnetError
 from glassnet.explanations.stages import predicting_position
 from glassnet.explanations.words import tokenizer_of
@@ -61,8 +63,14 @@ def trace(
         return watch_text(
             model, ids, record, edit, cost=judge, gradients=gradients, engine=engine, **padding
         )
+    gradients = gradients or bool(
+        edit and is_own(model)
+    )  # the tape shows whether an edit took hold
     if target is None:
         return core.trace(model, x, None, record, edit, gradients)
+    target = as_tensor(
+        target if isinstance(target, Tensor) else numbers("target", target), np.float64
+    )  # before own code can run
     # Which cost suits own code is seen from its outputs, and an edit must not change the choice.
     is_unknown = not ends_in_a_layer(model) and not callable(cost)
     unedited = tried(model, x) if edit and is_unknown and isinstance(model, Module) else None

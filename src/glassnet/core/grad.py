@@ -112,7 +112,7 @@ def _from_here(parameter: Parameter, tape: Tape) -> Node:
 
 
 def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
-    found = {name: x for name, x in model.arrays().items() if not isinstance(x, Statistic)}
+    found = {name: x for name, x in model.named_arrays().items() if not isinstance(x, Statistic)}
     frozen: list[str] = []
     for pattern in [freeze] if isinstance(freeze, str) else freeze:
         held = [

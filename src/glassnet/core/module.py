@@ -89,7 +89,7 @@ class Module:
             tensor = (tape or Tape()).check(tensor, require_finite, "input")
         is_ready = tensor.dtype == self.dtype or (tensor.dtype.kind == "i" and self.takes_ids)
         if is_ready or (
-            tensor.dtype == FLOAT64 and not self.arrays()
+            tensor.dtype == FLOAT64 and not self.named_arrays()
         ):  # no weights set the precision
             return tensor
         return tensor.astype(self.dtype)
@@ -181,12 +181,12 @@ class Module:
         look(vars(self).items(), self, "", True)
         return found
 
-    def parts(self) -> dict[str, Module]:
+    def named_parts(self) -> dict[str, Module]:
         """This module, whose name is empty, and each one inside it."""
         found = {id(x): (name, x) for name, _, x in self.fields()[::-1] if isinstance(x, Module)}
         return {"": self} | dict(reversed([pair for pair in found.values() if pair[1] is not self]))
 
-    def arrays(self) -> dict[str, Parameter]:
+    def named_arrays(self) -> dict[str, Parameter]:
         """Every parameter and statistic by name. One that two parts share is listed once."""
         names: dict[int, tuple[str, Parameter]] = {}
         views = []
@@ -194,7 +194,7 @@ class Module:
             if isinstance(x, Parameter) and x.is_live:
                 if x.copied_from is not None:
                     self._swap(_made_from_one_array([x for *_, x in self.fields()]))
-                    return self.arrays()
+                    return self.named_arrays()
                 if x.origin:  # a view counts as the parameter that it is a view of
                     views.append((name, x.whole))
                 elif id(x) not in names:
@@ -205,18 +205,18 @@ class Module:
 
     def parameters(self) -> dict[str, Any]:
         """The arrays that training changes, by name."""
-        found = {name: x for name, x in self.arrays().items() if not isinstance(x, Statistic)}
+        found = {name: x for name, x in self.named_arrays().items() if not isinstance(x, Statistic)}
         if tape := active_tape.get():
             tape.depends_on(self)
             return {name: x.on_tape() for name, x in found.items()}
         return found
 
     def count_parameters(self) -> int:
-        return sum(x.size for x in self.arrays().values() if not isinstance(x, Statistic))
+        return sum(x.size for x in self.named_arrays().values() if not isinstance(x, Statistic))
 
     def set_parameters(self, values: Mapping[str, Any]) -> None:
         """Write these numbers into the parameters or statistics with these names."""
-        arrays = self.arrays()
+        arrays = self.named_arrays()
         new = {name: np.array(x) for name, x in values.items()}
         for name, x in new.items():
             if x.shape != (shape := look_up("parameter", name, arrays).shape):
@@ -232,18 +232,18 @@ class Module:
                 return new.get(id(value), value)
             return fields.with_changes(value, {k: swapped(x) for k, x in fields.public(value)})
 
-        for part in self.parts().values() if new else ():
+        for part in self.named_parts().values() if new else ():
             vars(part).update({key: swapped(value) for key, value in fields.public(part)})
 
     def with_parameters(self, change: Callable[[Parameter], Parameter]) -> Self:
         """A copy with `change(parameter)` in each one's place."""
-        return copy.deepcopy(self, {id(x): change(x) for x in self.arrays().values()})
+        return copy.deepcopy(self, {id(x): change(x) for x in self.named_arrays().values()})
 
     def astype(self, dtype: DTypeLike) -> Self:
         """A copy that holds its parameters, and calculates, in float32 or float64."""
         wide = precision(dtype)
         twin = self.with_parameters(lambda x: type(x)(x.numbers, wide))
-        for part in twin.parts().values():
+        for part in twin.named_parts().values():
             part.dtype = wide
         return twin
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from glassnet.core.arithmetic import identity
 from glassnet.core.layout import stretch
 from glassnet.core.primitive import BOOL, FLOAT32, Primitive, is_float
-from glassnet.core.tape import Array, Node, Use, active_tape, current_tape, taping, using
+from glassnet.core.tape import Array, Node, Tape, Use, active_tape, current_tape, taping, using
 from glassnet.core.tensor import Operand, Tensor, as_tensor
 from glassnet.errors import GlassnetError, unknown
 
@@ -50,6 +50,7 @@ class Watch:
         self.calls: list[Call] = []  # kept only while the tape keeps their values anyway
         self.path = ""  # of the part that is running
         self._paths: dict[int, tuple[str, Module]] = {}
+        self._handed_on: dict[str, tuple[Node, Node, int]] = {}  # for what, what, and when
         self._stand_ins: list[tuple[Use, Node, Node]] = []
 
     @contextmanager
@@ -74,7 +75,7 @@ class Watch:
     @contextmanager
     def inside(self, part: Module, x: Tensor) -> Iterator[Call]:
         if id(part) not in self._paths:
-            for name, inner in part.parts().items():
+            for name, inner in part.named_parts().items():
                 self._paths.setdefault(id(inner), (self.path + name + "." * bool(name), inner))
         outer, self.path = self.path, self._paths[id(part)][0]
         try:
@@ -92,6 +93,7 @@ class Watch:
             name = f"{first}:{(use := use + 1)}"
         labels = axes.split()[-value.ndim :] if value.ndim else []
         self.axes[name] = (*["example"] * (value.ndim - len(labels)), *labels)
+        given = value.node
         for pattern, edit in self.edit.items():
             if fnmatchcase(name, pattern):
                 value = _edited(name, value, edit)
@@ -99,7 +101,29 @@ class Watch:
             if current_tape().keeps_steps:
                 value = identity(value)  # a step of its own, to have a gradient of its own
             self.values[name] = Tensor.of(value.node)
+        if (tape := current_tape()).keeps_steps and value.node is not given:
+            self._handed_on[name] = given, value.node, len(tape.nodes)
         return Tensor.of(value.node)
+
+    def mend_dropped(self, tape: Tape) -> None:
+        """Code may call `named` and go on with the old value. Then the gradient is that value's, and
+        an edit would do nothing."""
+        last_use = {
+            source: place for place, node in enumerate(tape.nodes) for source in node.inputs
+        }
+        for name, (given, node, place) in self._handed_on.items():
+            if (
+                last_use.get(node, -1) >= place
+                or last_use.get(given, -1) < place
+                or name == "output"
+            ):
+                continue
+            if self.edits(name):
+                raise GlassnetError(
+                    f"The edit for {name!r} would do nothing, since the code does not go on with what "
+                    "gn.named returns. Write x = gn.named(name, x)."
+                )
+            self.values[name] = Tensor.of(given)
 
     def records(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self.record)

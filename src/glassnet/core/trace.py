@@ -11,7 +11,7 @@ from glassnet.core.gradients import as_gradient, backpropagate
 from glassnet.core.module import Module
 from glassnet.core.names import Call, Edits, Patterns, Watch, active_watch, named
 from glassnet.core.parameter import Loan
-from glassnet.core.primitive import is_float
+from glassnet.core.primitive import INT64, is_float
 from glassnet.core.tape import Node, Tape, active_tape, taping, using
 from glassnet.core.tensor import Operand, Tensor
 from glassnet.errors import GlassnetError, unknown
@@ -93,7 +93,9 @@ class Trace(Mapping[str, Any]):
 
     def gradients(self, *names: str, of: Quantity | None = None) -> dict[str, Any]:
         """Several gradients from one pass backwards. With no names, all of them."""
-        names = names or tuple(n for n in self if is_float(self._tensor(n).dtype))
+        names = names or tuple(
+            n for n, x in self.nodes().items() if is_float(x.dtype) or x.dtype == INT64
+        )
         wanted = {name: self._tensor(name).node for name in names}
         found = self.gradients_at(list(wanted.values()), of)
         return {name: found[node] for name, node in wanted.items()}
@@ -143,7 +145,7 @@ def run_watched(model: Any, x: Operand, *more: Any, **options: Any) -> Tensor:
     first, last = getattr(model, "end_axes", Module.end_axes)
     x = named("input", x, first)
     if isinstance(model, Module) and (watch := active_watch.get()):
-        watch.see_parameters(model.arrays())
+        watch.see_parameters(model.named_arrays())
     return named("output", model(x, *more, **options), last)
 
 
@@ -168,6 +170,7 @@ def trace(
                 watch.record.append("cost")
                 named("cost", cost(output))
         watch.check()
+        watch.mend_dropped(tape)
         result = Trace(watch, tape, tape.nodes[start:] if keeps else None)
         if block.is_outermost:
             result.secure()

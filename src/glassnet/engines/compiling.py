@@ -236,7 +236,7 @@ def is_own(code: Any, trusting: bool = True) -> bool:
         held = [
             (owner, x) for _, owner, x in code.fields() if callable(x) and not isinstance(x, Module)
         ]
-        parts = {id(part): part for part in code.parts().values()}
+        parts = {id(part): part for part in code.named_parts().values()}
         promised = {
             key for key, x in parts.items() if trusting and isinstance(type(x).forward, Compiled)
         }

@@ -108,7 +108,9 @@ def chain_rule(seen: Trace, model: Module, layer: int, neuron: int, source: int)
     route = stops(seen, model)
     require_whole("The layer", layer, 0, len(route) - 1)
     stop, part = route[layer], route[layer].part
-    name = next((n for n, x in model.arrays().items() if x is getattr(part, "weight", None)), None)
+    name = next(
+        (n for n, x in model.named_arrays().items() if x is getattr(part, "weight", None)), None
+    )
     if not name or not _is_one_sum_each(stop):
         raise GlassnetError(
             f"Layer {layer}, {stop.name}, is not an ordinary layer with weights of its own."

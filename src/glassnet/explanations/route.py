@@ -45,7 +45,7 @@ def stops(seen: Trace, model: Module) -> list[Stop]:
             found.append(Stop(name, curve, a, z, call.input.node, call.part))
         elif not found or found[-1].a is not call.output.node:
             found.append(Stop(name, type(call.part).__name__, call.output.node, part=call.part))
-    others = {"input", "output", "cost", *model.arrays()}
+    others = {"input", "output", "cost", *model.named_arrays()}
     taken = {node for stop in found for node in (stop.a, stop.z)}
     for name, node in nodes.items():
         is_inside = any(name.startswith(path) for path in whole if path)

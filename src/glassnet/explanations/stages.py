@@ -75,7 +75,7 @@ def read_off(
     def unembed(given: dict[str, Tensor]) -> dict[str, Tensor]:
         with Watch((), edit).on() as watch:
             watch.see_parameters(
-                {name: x for name, x in model.arrays().items() if "blocks." not in name}
+                {name: x for name, x in model.named_arrays().items() if "blocks." not in name}
             )
             with using(active_watch, None):
                 return {"scores": model.unembed(given["x"])}

@@ -63,7 +63,7 @@ class PromptEdit:
 def shared_parameters(model: Transformer, watch: Watch) -> dict[str, Parameter]:
     """Parameters that are recorded just as they are. No program needs to copy them out."""
     recorded = (
-        [(name, x) for name, x in model.arrays().items() if watch.records(name)]
+        [(name, x) for name, x in model.named_arrays().items() if watch.records(name)]
         if watch.record
         else []
     )
@@ -132,7 +132,7 @@ class Reader:
         self._engine = able_engine(model, self._asked_engine)
         self._settings = Settings(model)
         self._changed: list[Parameter] = []  # the cache holds only while no weight changes
-        self._loan = Loan(model.arrays().values(), self._changed.append)
+        self._loan = Loan(model.named_arrays().values(), self._changed.append)
         self._program = self._later = _reading_program(model, self._engine, watch)
         lasting = {name: x for name, x in watch.edit.items() if not isinstance(x, PromptEdit)}
         if len(lasting) < len(watch.edit):

@@ -97,7 +97,7 @@ def _rehearsed(
     made = [
         _bytes(node) for node in rehearsal.nodes if node.primitive and not node.primitive.is_view
     ]
-    parameters = model.arrays()
+    parameters = model.named_arrays()
     kept = [_bytes(x.node) for name, x in watch.values.items() if name not in parameters]
     cure = "Record fewer names, without gradients, or use a shorter text."
     require_memory(sum(made if taped else kept) + 3 * max(made), "This recording", cure)

@@ -48,4 +48,4 @@ class RoundedLinear(Linear):
 
 
 def is_rounded(model: Module) -> bool:
-    return any(isinstance(part, RoundedLinear) for part in model.parts().values())
+    return any(isinstance(part, RoundedLinear) for part in model.named_parts().values())

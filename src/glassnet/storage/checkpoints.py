@@ -51,7 +51,7 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _language_model(model: Transformer) -> tuple[dict[str, Array], dict[str, Any]]:
     tokenizer = model.tokenizer
-    return dict(model.arrays()), {
+    return dict(model.named_arrays()), {
         "kind": "training",
         "config": model.about["config"],
         "end_ids": model.about["end_ids"],

@@ -59,7 +59,7 @@ def stored(model: Module) -> tuple[dict[str, Array], dict[str, Any]]:
     """A model's numbers, and what it takes to build it again. Own code is not stored: its kind is "own"."""
     cost = getattr(model, "cost", None)
     found = {"about": model.about, "cost": cost if isinstance(cost, str) else None}
-    arrays: dict[str, Array] = dict(model.arrays())
+    arrays: dict[str, Array] = dict(model.named_arrays())
     parts: list[Any] = model.layers if type(model) is Network else [model]
     is_plain = all(
         type(part) in (Layer, Neuron) and find_activation(part.activation) in ACTIVATIONS.values()
@@ -106,7 +106,7 @@ def build(
 
 def fill(model: Module, path: Path, tensors: dict[str, Array], description: dict[str, Any]) -> None:
     """Put a file's numbers into a model of the same build."""
-    arrays = model.arrays()
+    arrays = model.named_arrays()
     weights = {name: array for name, array in tensors.items() if "/" not in name or name in arrays}
     others = {name: x for name, x in weights.items() if name not in arrays}
     kept = own_state.places(model, others) if description.get("kind") == "own" else {}

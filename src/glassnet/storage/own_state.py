@@ -19,7 +19,7 @@ def _all_parts(model: Module) -> dict[str, Module]:
     found: dict[str, Module] = {}
     waiting = [("", model)]
     for path, whole in waiting:
-        for name, part in whole.parts().items():
+        for name, part in whole.named_parts().items():
             if any(part is known for known in found.values()):
                 continue
             found[prefix := path + name + "." * bool(name)] = part
@@ -36,7 +36,7 @@ def _all_parts(model: Module) -> dict[str, Module]:
 
 def of(model: Module) -> tuple[dict[str, Array], dict[str, Any]]:
     """The arrays and the plain data in its parts' fields."""
-    known = {id(x) for x in model.arrays().values()}
+    known = {id(x) for x in model.named_arrays().values()}
     arrays: dict[str, Array] = {}
     numbers: dict[str, Any] = {}
     for prefix, part in _all_parts(model).items():

@@ -28,7 +28,7 @@ CURVES: dict[str, Spec] = {
 def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
     """The parts of the equal `nn.Sequential`, and its weights by PyTorch's names."""
     parts: list[Spec] = []
-    if sum(isinstance(x, Parameter) for *_, x in model.fields()) > len(model.arrays()):
+    if sum(isinstance(x, Parameter) for *_, x in model.fields()) > len(model.named_arrays()):
         raise GlassnetError(
             "Layers that share their weights would come apart in PyTorch, so they are not translated."
         )
@@ -37,7 +37,7 @@ def as_sequence(model: Module) -> tuple[list[Spec], dict[str, Any]]:
         if not isinstance(layer, Layer | Neuron) or type(layer) not in (Layer, Neuron):
             raise GlassnetError(
                 f"Only ordinary layers can be translated, not {type(layer).__name__}. "
-                "A language model travels as a folder: gn.save writes one that transformers opens."
+                "(A pretrained language model travels as a folder: gn.save writes one that transformers opens.)"
             )
         name = activation_name(layer.activation)
         weight = np.atleast_2d(np.array(layer.weight, order="C"))

@@ -31,7 +31,7 @@ class _NotOurs(Exception):
 
 def of(model: Module) -> dict[str, Any] | None:
     """None if anything in it is someone's own."""
-    names = {id(x): name for name, x in model.arrays().items()}
+    names = {id(x): name for name, x in model.named_arrays().items()}
 
     def described(value: Any) -> Any:
         if isinstance(value, Module) and type(value) in PARTS.values():

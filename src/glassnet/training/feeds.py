@@ -94,7 +94,9 @@ class ExampleFeed:
         self.training = np.sort(mixed[aside:])
         self.batch = min(recipe.batch, len(self.training))
         # Batch norm can do nothing with a last batch of one, so then that example sits the epoch out.
-        spare = self.batch > 1 and any(isinstance(x, BatchNorm) for x in model.parts().values())
+        spare = self.batch > 1 and any(
+            isinstance(x, BatchNorm) for x in model.named_parts().values()
+        )
         self.steps_per_epoch = math.ceil((len(self.training) - spare) / self.batch)
         self._epoch, self._order = -1, self.training
 
@@ -173,14 +175,14 @@ def checked_examples(model: Module, data: Any) -> tuple[Examples, Tensor]:
 def looks_up(model: Module) -> bool:
     """Whether a flat list is one id for each example. Otherwise it is a column of inputs."""
     first = next(
-        (x for x in model.parts().values() if isinstance(x, Embedding | Layer | Linear)), None
+        (x for x in model.named_parts().values() if isinstance(x, Embedding | Layer | Linear)), None
     )
     return isinstance(first, Embedding)
 
 
 def tried(model: Module, inputs: Operand) -> Tensor:
     """The model's outputs, with the steps that led to them. Its fields stay as they were."""
-    before = [(part, dict(vars(part))) for part in model.parts().values()]
+    before = [(part, dict(vars(part))) for part in model.named_parts().values()]
     with using(active_tape, None), testing_mode(), taping() as tape, np.errstate(all="ignore"):
         outputs = model(inputs)
         tape.nodes, tape.uses = [], {}  # the steps outlive the tape, and nothing is written

@@ -160,8 +160,8 @@ class Trainer:
         return learn.source(tables, self.model.dtype)
 
     def snapshot(self) -> Snapshot:
-        arrays = [*self.model.arrays().values(), *self.optimizer.memory.arrays.values()]
-        fields = [(part, dict(vars(part))) for part in self.model.parts().values()]
+        arrays = [*self.model.named_arrays().values(), *self.optimizer.memory.arrays.values()]
+        fields = [(part, dict(vars(part))) for part in self.model.named_parts().values()]
         return Snapshot([(x, np.array(x.numbers)) for x in arrays], fields, self.position)
 
     def restore(self, snapshot: Snapshot) -> None:

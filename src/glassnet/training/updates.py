@@ -127,7 +127,7 @@ class Update:
                     inner = look_up("entry", key, subject) if is_named else subject[key]
                     self._pair(f"{path}{key}.", inner, gradient)
                 return
-            arrays, self._owners[path] = subject.arrays(), subject
+            arrays, self._owners[path] = subject.named_arrays(), subject
             for name, gradient in fields.contents(gradients):
                 self._add(path + name, look_up("parameter", name, arrays), gradient)
         else:
