@@ -158,3 +158,40 @@ def test_a_picked_column_trains_alike_everywhere(engine):
 
     x = np.arange(12).reshape(3, 4)
     assert gn.train(First(), (x, x[:, [0]] * np.ones(4)), epochs=1, engine=engine).cost == [0]
+
+
+def test_changes_between_epochs_reach_a_model_with_own_code(engine):
+    found = []
+    for choice in (engine, "numpy"):
+        scale = [1.0]
+        net = gn.Network([4, 3], gn.grad(lambda z, scale=scale: (scale[0] * z * z).sum()))
+
+        def change(run, scale=scale):
+            run.optimizer.clip, scale[0] = 0.1 / run.epoch, 1 / run.epoch
+
+        gn.train(
+            net, random_problem([4, 3]), epochs=4, optimizer="sgd", callback=change, engine=choice
+        )
+        found.append(net.layers[0].weight)
+    np.testing.assert_allclose(*found, atol=1e-5)
+
+
+def test_an_interrupted_run_goes_on_as_if_it_had_not_been(engine):
+    x, calls = np.random.default_rng(0).normal(size=(8, 4)), []
+
+    def cost(a, y):
+        calls.append(1)
+        if len(calls) == 15:
+            raise KeyboardInterrupt
+        return gn.quadratic(a, y)
+
+    runs = [
+        gn.trainer(Restless(0), (x, x), steps=30, batch=1, cost=cost, engine=engine) for _ in "ab"
+    ]
+    runs[0].source()
+    with pytest.raises(KeyboardInterrupt):
+        runs[0].run()
+    for run in runs:
+        run.run()
+    first, second = ([m._calls, m._taken, m.w.tolist()] for m in (run.model for run in runs))
+    assert first == second

@@ -123,9 +123,8 @@ def test_two_processes_and_two_devices_reach_the_weights_of_one(folder, words):
     one, *others = (gn.load(folder / name).parameters() for name in ("one", "devices", "processes"))
     for other in others:
         assert_same(other, one, 2e-5)
-        assert any(
-            not np.array_equal(other[name], one[name]) for name in one
-        )  # the sums really were shared
+        # The sums really were shared.
+        assert any(not np.array_equal(other[name], one[name]) for name in one)
 
 
 @pytest.mark.parametrize("late", [0, 1])

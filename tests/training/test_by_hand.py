@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -257,3 +258,45 @@ def test_a_callback_can_change_the_rate():
     )
     gn.train(once := gn.Network([4, 3]), (X, Y), epochs=1, **options)
     assert_same(net.parameters(), once.parameters(), 0)
+
+
+def test_the_gradient_for_a_view_of_a_parameter_counts_every_use():
+    layer = gn.Layer(2, 2, "identity")
+    assert gn.grad(lambda row: layer([3, 4]).sum() + row[0])(layer.weight.T[1]).tolist() == [5, 4]
+
+
+def test_compiled_arguments_of_unusual_kinds():
+    @dataclass(slots=True)
+    class Options:
+        scale: float
+        extra: set
+
+    fast, options = gn.compile(lambda x, o: x * o.scale + len(o.extra)), Options(2, set())
+    for scale in (2, 5):
+        options.scale = scale
+        options.extra.add(scale)
+        assert fast(np.ones(1), options) == scale + len(options.extra)
+
+    @gn.compile
+    def changing(a, b):
+        a += 1
+        return a * b
+
+    assert [changing(np.ones(1), np.ones(1)), changing(x := np.ones(1), x)] == [2, 4]
+
+
+def test_a_first_call_that_has_to_start_again_takes_one_step():
+    def function(net, optimizer, count):
+        descend(net, optimizer)
+        return int(count) + count.bit_length()
+
+    net, optimizer = one_weight(), gn.AdamW(rate=0.1)
+    assert gn.compile(function)(net, optimizer, 2) == 4
+    assert (optimizer.memory.steps, net.weight.item()) == (1, pytest.approx(0.9))
+
+
+def test_the_mode_must_be_said_wherever_the_model_is():
+    models = {"net": gn.Network([4, 4, 3], dropout=0.5)}
+    gradients = gn.grad(lambda m: m["net"](X).max() + gn.grad(lambda z: z * z)(1.0))(models)
+    with pytest.raises(gn.GlassnetError, match="training_mode"):
+        gn.AdamW().step(models, gradients)

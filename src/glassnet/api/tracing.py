@@ -63,14 +63,14 @@ def trace(
         return watch_text(
             model, ids, record, edit, cost=judge, gradients=gradients, engine=engine, **padding
         )
-    gradients = gradients or bool(
-        edit and is_own(model)
-    )  # the tape shows whether an edit took hold
+    # The tape shows whether an edit took hold.
+    gradients = gradients or bool(edit and is_own(model))
     if target is None:
         return core.trace(model, x, None, record, edit, gradients)
+    # Before own code can run.
     target = as_tensor(
         target if isinstance(target, Tensor) else numbers("target", target), np.float64
-    )  # before own code can run
+    )
     # Which cost suits own code is seen from its outputs, and an edit must not change the choice.
     is_unknown = not ends_in_a_layer(model) and not callable(cost)
     unedited = tried(model, x) if edit and is_unknown and isinstance(model, Module) else None

@@ -11,6 +11,7 @@ import numpy as np
 from glassnet.core import layout
 from glassnet.core.arithmetic import identity, sqrt
 from glassnet.core.arrays import numbers
+from glassnet.core.fields import contents
 from glassnet.core.gradients import as_gradient, backpropagate
 from glassnet.core.module import Module
 from glassnet.core.names import Patterns
@@ -18,6 +19,7 @@ from glassnet.core.parameter import Joined, Parameter, Statistic
 from glassnet.core.primitive import FLOAT32, FLOAT64, is_float
 from glassnet.core.tape import Node, Tape, taping
 from glassnet.core.tensor import Tensor, as_tensor
+from glassnet.core.views import View
 from glassnet.errors import GlassnetError, unknown
 
 NESTED = (dict, list, tuple)
@@ -37,7 +39,12 @@ def grad(function: Callable[..., Any], *, freeze: Patterns = ()) -> Callable[...
     6.0 12.0
     """
     both = value_and_grad(function, freeze=freeze)
-    return lambda x, /, *more, **options: both(x, *more, **options)[1]
+
+    def slope(x: Any, /, *more: Any, **options: Any) -> Any:
+        return both(x, *more, **options)[1]
+
+    vars(slope)["__wrapped__"] = function
+    return slope
 
 
 def value_and_grad(
@@ -55,7 +62,7 @@ def value_and_grad(
 
     def both(x: Any, /, *more: Any, **options: Any) -> tuple[Any, Any]:
         with (block := taping()) as tape:
-            start, tape.mode_was_assumed = len(tape.nodes), False
+            start, assumed, tape.mode_was_assumed = len(tape.nodes), tape.mode_was_assumed, False
             x, wanted = _followed(x, tape, freeze)
             result = function(x, *more, **options)
             cost = _one_number(result[0] if isinstance(result, tuple) else result)
@@ -74,12 +81,20 @@ def value_and_grad(
                 gradients.unreached = tuple(
                     [n for n, value in wanted.items() if value not in found]
                 )
-            for part in gradients if isinstance(gradients, list | tuple) else [gradients]:
-                if isinstance(part, Gradients):
-                    part.mode_was_assumed = tape.mode_was_assumed
+            _note_mode(gradients, tape.mode_was_assumed)
+            tape.mode_was_assumed |= assumed
             return result if taped else mapped(as_numpy, result), gradients
 
+    vars(both)["__wrapped__"] = function
     return both
+
+
+def _note_mode(gradients: Any, was_assumed: bool) -> None:
+    if isinstance(gradients, Gradients):
+        gradients.mode_was_assumed = was_assumed
+    elif isinstance(gradients, NESTED):
+        for _, inner in contents(gradients):
+            _note_mode(inner, was_assumed)
 
 
 def _followed(x: Any, tape: Tape, freeze: Patterns = ()) -> tuple[Any, Any]:
@@ -90,6 +105,12 @@ def _followed(x: Any, tape: Tape, freeze: Patterns = ()) -> tuple[Any, Any]:
     parameter = x.parameter if type(x) is Joined else x
     if isinstance(parameter, Parameter) and parameter.is_live and parameter.origin is None:
         return Joined(parameter), _from_here(parameter, tape)
+    if (
+        isinstance(view := x.on_tape() if isinstance(x, Parameter) else x, View)
+        and type(view.whole) is Joined
+    ):
+        view.become(Tensor.of(node := identity(view).node))  # every way to these numbers leads here
+        return view, node
     if is_collection(x):
         pairs = [
             _followed(inner, tape, freeze)

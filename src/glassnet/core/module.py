@@ -88,9 +88,8 @@ class Module:
         if tensor.node.primitive is None and is_float(tensor.dtype):
             tensor = (tape or Tape()).check(tensor, require_finite, "input")
         is_ready = tensor.dtype == self.dtype or (tensor.dtype.kind == "i" and self.takes_ids)
-        if is_ready or (
-            tensor.dtype == FLOAT64 and not self.named_arrays()
-        ):  # no weights set the precision
+        # No weights set the precision.
+        if is_ready or (tensor.dtype == FLOAT64 and not self.named_arrays()):
             return tensor
         return tensor.astype(self.dtype)
 

@@ -61,6 +61,7 @@ class Tape:
         self.uses: dict[int, Use] = {}  # by the parameter's id
         self.read_out: Node | None = None  # depends on each value whose numbers have left the tape
         self.mode_was_assumed = False
+        self.undo: list[Callable[[], None]] = []  # for what has changed beside the tape
 
     def use(self, parameter: Parameter) -> Use:
         """A parameter joins the tape once, so that all ways to it lead to the same node."""
@@ -74,6 +75,11 @@ class Tape:
         new = [(use.parameter, np.array(use.now.array)) for use in self.written()]
         for parameter, array in new:
             parameter.overwrite(array)
+
+    def abandon(self) -> None:
+        """After an error, nothing is written."""
+        while self.undo:
+            self.undo.pop()()
 
     def written(self) -> list[Use]:
         return [use for use in self.uses.values() if use.is_written]
@@ -155,6 +161,8 @@ class taping:
             self.tape.keeps_steps = self._kept
         elif error is None:
             self.tape.close()
+        else:
+            self.tape.abandon()
 
 
 def current_tape() -> Tape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -118,6 +118,15 @@ class Trace(Mapping[str, Any]):
                 tape.uses = {}
             found = backpropagate(self.steps + tape.nodes, number, set(nodes), taped=False)
             return {node: as_gradient(found.get(node), node, taped=False) for node in nodes}
+
+    def unreached(self, names: Collection[str]) -> tuple[str, ...]:
+        """Those of these values that the cost does not depend on."""
+        nodes = self.nodes()
+        with using(active_tape, None):
+            found = backpropagate(
+                self.steps or [], nodes["cost"], set(map(nodes.__getitem__, names)), taped=False
+            )
+        return tuple(name for name in names if nodes[name] not in found)
 
     def _quantity(self, of: Quantity | None) -> Tensor:
         if callable(of):

@@ -148,7 +148,11 @@ class CapturedProgram(Program):
     def first_call(self, arguments: Arguments) -> tuple[dict[str, Array], Ready | None]:
         """Run a function that is promised to be pure. If it turns out so, keep its plan."""
         sketch = Sketch(arguments, True, Settings())
-        ends = self._capture(sketch)
+        try:
+            ends = self._capture(sketch)
+        except BaseException:
+            sketch.abandon()
+            raise
         if not sketch.shapes_only:
             self.why_plain = "it branches on a tensor, takes its numbers out into NumPy, or makes or alters a model or optimizer"
             return _finished(sketch, ends, arguments), None
@@ -166,6 +170,7 @@ class CapturedProgram(Program):
 
     def _run_afresh(self, arguments: Arguments) -> dict[str, Array]:
         sketch = Sketch(arguments, True, None)
+        self._known = [x for x in self._known if not x.settings or x.settings.still_hold()]
         layouts = [_layout(name, value) for name, value in arguments.items()]
         opening: Script | None = None
         ready: Ready | None = None
@@ -181,6 +186,7 @@ class CapturedProgram(Program):
             recognise({"pause": result.node})
             if ready:
                 raise _Known
+            sketch.settings = Settings()  # what follows will not be captured again
 
         sketch.on_pause = on_pause if self.pauses else None
         try:

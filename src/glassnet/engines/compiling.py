@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from functools import partial, update_wrapper
 from types import MethodType
@@ -97,6 +97,8 @@ class Compiled:
         with self._lock:
             ready, form, _ = self._plans.get(key) or (None, None, None)
             if ready and ready.settings and ready.settings.still_hold():
+                if _overlap(arrays, ready.script.results):
+                    return mapped(as_numpy, self._function(*inputs, **options))
                 self._latest = ready
                 return _filled(form, ready(arrays, 1))
             if self._fixes_numbers and len(self._plans) >= PLANS_KEPT:
@@ -119,7 +121,7 @@ class Compiled:
         if not issubclass(kind, DATA):
             return id(value)
         if isinstance(value, Parameter) and value.is_live:
-            return id(value)
+            return id(value.whole), value.origin and (value.shape, value.strides, value.ctypes.data)
         if isinstance(value, np.ndarray | Tensor) or self._is_number(value):
             array = arrays[str(len(arrays))] = np.asarray(value)
             return array.shape, array.strides, array.dtype
@@ -164,6 +166,8 @@ class Compiled:
             ):
                 raise _ChangesItsArguments
             results = {n: given[n] for n in changed if id(arrays[n]) in theirs}
+            if _overlap(arrays, results):
+                raise _ChangesItsArguments
             for name in results:
                 arrays[name][...] = arrays[name]  # NumPy objects now if it is read-only
 
@@ -181,7 +185,9 @@ class Compiled:
         try:
             results, ready = program.first_call(arrays)
         except _ChangesItsArguments:  # it has changed only copies of them
-            self._give_up("it changes a list, dictionary or tensor that it is given")
+            self._give_up(
+                "it changes a list, dictionary, tensor or twice-given array among its arguments"
+            )
             return self(*call[0], **call[1])
         except (TypeError, AttributeError):
             if not has_numbers:
@@ -202,6 +208,16 @@ class Compiled:
     def _give_up(self, why: str | None) -> None:
         self._why_plain, name = why, getattr(self, "__name__", "This function")
         logging.getLogger("glassnet").warning(f"{name} is not compiled, because {why}.")
+
+
+def _overlap(arrays: dict[str, Array], results: Container[str]) -> bool:
+    """Whether an argument that is written to is, in part, another argument too."""
+    written = [name for name in arrays if name in results]
+    return any(
+        name != other and np.may_share_memory(arrays[name], x)
+        for name in written
+        for other, x in arrays.items()
+    )
 
 
 def _are_numbers(values: list[Any]) -> bool:
@@ -257,4 +273,5 @@ def is_own(code: Any, trusting: bool = True) -> bool:
     home = (
         getattr(code, "__globals__", {}).get("__name__") or getattr(code, "__module__", None) or ""
     )
-    return not isinstance(code, np.ufunc) and not home.startswith("glassnet.")
+    is_ours = isinstance(code, np.ufunc) or home.startswith("glassnet.")
+    return not is_ours or (hasattr(code, "__wrapped__") and is_own(code.__wrapped__, trusting))

@@ -43,6 +43,9 @@ class Settings:
         if isinstance(holder, np.ndarray):
             self._numbers.append((holder.tobytes, holder.tobytes()))
             return
+        if isinstance(holder, set):
+            self._numbers.append((holder.copy, holder.copy()))
+            return
         if (draws := state_of(holder)) is not None:
             self._numbers.append((lambda: state_of(holder), draws))
             return
@@ -55,6 +58,13 @@ class Settings:
         )
         if not isinstance(table, tuple) and (held or isinstance(table, list | dict | deque)):
             self._fields.append((table, len(table), tuple(held), tuple(held.values())))
+        elif held and not hasattr(holder, "__dict__") and not isinstance(holder, tuple):  # slots
+            self._numbers.append(
+                (lambda: [id(x) for _, x in fields.contents(holder)], [*map(id, held.values())])
+            )
+            self._fields.append(
+                (tuple(held.values()), len(held), (), ())
+            )  # so that the ids stay taken
         for value in held.values():
             self.add(value, deep)
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from glassnet.core.arrays import finite_numbers, numbers
+from glassnet.core.fields import remembered
 from glassnet.core.layout import gather
 from glassnet.core.modes import testing_mode
 from glassnet.core.module import Module
@@ -182,12 +183,11 @@ def looks_up(model: Module) -> bool:
 
 def tried(model: Module, inputs: Operand) -> Tensor:
     """The model's outputs, with the steps that led to them. Its fields stay as they were."""
-    before = [(part, dict(vars(part))) for part in model.named_parts().values()]
+    put_back = remembered(model.named_parts().values())
     with using(active_tape, None), testing_mode(), taping() as tape, np.errstate(all="ignore"):
         outputs = model(inputs)
         tape.nodes, tape.uses = [], {}  # the steps outlive the tape, and nothing is written
-    for part, fields in before:
-        vars(part).update(fields)
+    put_back()
     return outputs
 
 

@@ -1,6 +1,7 @@
 """One step of learning: forward, cost, backpropagation, gradient descent. It serves every model."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from glassnet.core.grad import value_and_grad
 from glassnet.core.modes import in_mode
@@ -26,19 +27,19 @@ class Lesson:
     freeze: tuple[str, ...]
     never_reached: set[str] | None = field(default=None, init=False)  # by any gradient so far
 
-    def learn(self, rows: Tensor, key: Tensor) -> Tensor:
+    def learn(self, rows: Tensor, key: Tensor) -> Any:
         """`rows` says which examples to learn from, and `key` decides the random numbers."""
+        backpropagated = value_and_grad(self.cost_of, freeze=self.freeze)
         with in_mode(is_training=True, key=key):
-            inputs, targets = self.feed.fetch(rows)
-            cost, gradients = value_and_grad(self.cost_of, freeze=self.freeze)(
-                self.model, inputs, targets
-            )
-            self.optimizer.step(self.model, gradients)
+            inputs, targets = self.feed.fetch(rows)  # the next examples
+            cost, gradients = backpropagated(self.model, inputs, targets)  # forward, cost, and back
+            self.optimizer.step(self.model, gradients)  # gradient descent
         self.note_unreached(gradients.unreached)
-        return cost  # type: ignore[no-any-return]
+        return cost
 
     def cost_of(self, model: Module, inputs: Tensor, targets: Tensor) -> Tensor:
-        return pause(self.judge(model(inputs), targets))
+        outputs = model(inputs)
+        return pause(self.judge(outputs, targets))  # an engine may know the rest by heart
 
     def judge(self, outputs: Tensor, targets: Tensor) -> Tensor:
         cost = self.cost(outputs, targets)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from glassnet import engines
+from glassnet.core.fields import remembered
 from glassnet.core.grad import trainable
 from glassnet.core.modes import in_mode, step_keys
 from glassnet.core.module import Module
@@ -52,7 +53,7 @@ class Snapshot:
     """All that a step changes, to go back to."""
 
     arrays: list[tuple[Parameter, Array]]
-    fields: list[tuple[Module, dict[str, Any]]]
+    put_fields_back: Callable[[], None]
     position: Position
 
 
@@ -143,7 +144,9 @@ class Trainer:
             return np.array([seen["cost"]])
 
         if self._has_own_code():  # it must not run a second time
+            self.lesson.note_unreached(seen.unreached(trainable(self.model, self.recipe.freeze)))
             self._take(follow_the_trace, before)
+            self._require_gradients()
             self._close_epoch()
         else:
             self.restore(before)
@@ -161,14 +164,13 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         arrays = [*self.model.named_arrays().values(), *self.optimizer.memory.arrays.values()]
-        fields = [(part, dict(vars(part))) for part in self.model.named_parts().values()]
+        fields = remembered(self.model.named_parts().values())
         return Snapshot([(x, np.array(x.numbers)) for x in arrays], fields, self.position)
 
     def restore(self, snapshot: Snapshot) -> None:
         for parameter, numbers in snapshot.arrays:
             parameter.overwrite(numbers)
-        for part, fields in snapshot.fields:
-            vars(part).update(fields)
+        snapshot.put_fields_back()
         self.position = snapshot.position
 
     def _optimizer_is_own(self) -> bool:

@@ -32,9 +32,8 @@ WELL_UNDER_WAY = 100  # steps
 class Memory:
     steps: int = 0
     arrays: dict[str, Statistic] = field(default_factory=dict)
-    owners: dict[str, Any] = field(
-        default_factory=dict
-    )  # the models and arrays that they are about
+    # The models and arrays that they are about.
+    owners: dict[str, Any] = field(default_factory=dict)
     schedule: Callable[[Array], Array] | None = None  # a trainer's: each step's share of the rate
 
     streak: int = 0  # steps since the plan for them last had to be made
@@ -43,9 +42,8 @@ class Memory:
     def quickest(self, step: Any, model: Any, gradients: Any, is_simple: bool) -> Any:
         """NumPy goes through the weights a dozen times. So once a loop is well under way, the step of
         an optimizer of ours is compiled, which gives the same numbers in one pass."""
-        is_by_hand = (
-            self.schedule is None and not active_tape.get()
-        )  # a trainer has an engine of its own
+        # A trainer has an engine of its own.
+        is_by_hand = self.schedule is None and not active_tape.get()
         if (
             not (is_by_hand and self.arrays and type(gradients) is Gradients)
             or gradients.mode_was_assumed
@@ -180,6 +178,9 @@ class Update:
         optimizer = self._optimizer
         if not self._block:
             return _upcoming(optimizer, 1)[0].tolist()  # type: ignore[no-any-return]
+        self._block.tape.undo.append(
+            partial(setattr, optimizer.memory, "steps", optimizer.memory.steps)
+        )
         dtype = FLOAT64 if any(x.dtype == FLOAT64 for x in self.weights.values()) else FLOAT32
         shape = (1 + len(optimizer.factors(np.ones(1))),)
         return list(self._block.tape.varying(partial(_upcoming, optimizer), shape, dtype))
