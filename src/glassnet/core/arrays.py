@@ -57,3 +57,11 @@ def finite_numbers(what: str, values: Any, dtype: DTypeLike) -> Array:
     """A fresh array of these values, or an error that points at the first bad one."""
     require_finite(array := numbers(what, values, dtype), what)
     return array
+
+
+def first_stray(ids: Array, count: int) -> float | None:
+    """The first number that is not one of 0, 1, …, count − 1, if there is any."""
+    is_whole = ids.dtype.kind != "f" or not (ids % 1).any()
+    if not ids.size or (is_whole and ids.min() >= 0 and ids.max() < count):
+        return None
+    return float(ids[~np.isin(ids, np.arange(count))].flat[0])

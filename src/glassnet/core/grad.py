@@ -134,19 +134,14 @@ def _from_here(parameter: Parameter, tape: Tape) -> Node:
 
 def trainable(model: Module, freeze: Patterns = ()) -> dict[str, Parameter]:
     found = {name: x for name, x in model.named_arrays().items() if not isinstance(x, Statistic)}
-    frozen: list[str] = []
+    free = found
     for pattern in [freeze] if isinstance(freeze, str) else freeze:
-        held = [
-            x.whole
-            for name, _, x in model.fields()
-            if isinstance(x, Parameter) and fnmatchcase(name, pattern)
-        ]
-        frozen += (matches := [name for name, x in found.items() if any(x is y for y in held)])
-        if not matches:
+        named = [x for name, _, x in model.fields() if fnmatchcase(name, pattern)]
+        frozen = {id(x.whole) for x in named if isinstance(x, Parameter)}
+        if frozen.isdisjoint(map(id, found.values())):
             raise unknown("parameter", pattern, found)
-    if not (
-        free := {name: x for name, x in found.items() if name not in frozen} if frozen else found
-    ):
+        free = {name: x for name, x in free.items() if id(x) not in frozen}
+    if not free:
         raise GlassnetError("There is nothing to train: the model has no unfrozen parameter.")
     return free
 

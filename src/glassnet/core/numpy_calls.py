@@ -155,9 +155,8 @@ def _translated(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
     if name in WRITERS and crossing.joined(inputs[0], tape) is None:
         return NotImplemented
     equivalent = EQUIVALENTS[name]
-    options = {
-        key.removeprefix("a_"): x for key, x in options.items()
-    }  # np.clip has both spellings
+    # np.clip has both spellings, such as a_min and min.
+    options = {key.removeprefix("a_"): x for key, x in options.items()}
     try:
         _signature(equivalent).bind(*inputs, **options)
     except TypeError:

@@ -57,9 +57,8 @@ class Compiled:
         self._function, self._engine = function, engines.chosen(engine)
         self._plans: dict[Hashable, tuple[Ready, Any, Any]] = {}
         self._lock = threading.RLock()
-        self._fixes_numbers = (
-            False  # if it counts or branches with them, each value gets its own plan
-        )
+        # If it counts or branches with plain numbers, each value gets its own plan.
+        self._fixes_numbers = False
         self._latest: Ready | None = None
         self._why_plain = (
             "this engine runs every step on NumPy" if self._engine == "numpy" else None
@@ -86,7 +85,7 @@ class Compiled:
         if active_tape.get():  # it is part of something larger
             return self._function(*inputs, **options)
         if self._why_plain:
-            return mapped(as_numpy, self._function(*inputs, **options))
+            return self._plainly(inputs, options)
         arrays: dict[str, Array] = {}
         mode = active_mode.get()
         key = (
@@ -98,12 +97,15 @@ class Compiled:
             ready, form, _ = self._plans.get(key) or (None, None, None)
             if ready and ready.settings and ready.settings.still_hold():
                 if _overlap(arrays, ready.script.results):
-                    return mapped(as_numpy, self._function(*inputs, **options))
+                    return self._plainly(inputs, options)
                 self._latest = ready
                 return _filled(form, ready(arrays, 1))
             if self._fixes_numbers and len(self._plans) >= PLANS_KEPT:
-                return mapped(as_numpy, self._function(*inputs, **options))
+                return self._plainly(inputs, options)
             return self._first_call(key, (inputs, options), arrays)
+
+    def _plainly(self, inputs: Any, options: Any) -> Any:
+        return mapped(as_numpy, self._function(*inputs, **options))
 
     def _is_number(self, value: Any) -> bool:
         is_single = isinstance(value, int | float | np.number) and not isinstance(value, bool)
@@ -148,7 +150,7 @@ class Compiled:
         if not all(
             x.dtype.isnative and x.dtype.kind in "biuf" and x.itemsize <= 8 for x in arrays.values()
         ):
-            return mapped(as_numpy, self._function(*call[0], **call[1]))
+            return self._plainly(*call)
         form: Any = None
         has_numbers = any(map(self._is_number, _arguments(call)))
         theirs = {id(x) for x in _arguments(call)}

@@ -37,8 +37,7 @@ class Settings:
         self._seen.add(id(holder))
         if isinstance(holder, Tensor):
             if type(holder) is Tensor:
-                self._numbers.append((lambda: id(holder.node), id(holder.node)))
-                self._fields.append(((holder.node,), 1, (), ()))  # so that the id stays taken
+                self._keep_identical(lambda: [holder.node])
             return
         if isinstance(holder, np.ndarray):
             self._numbers.append((holder.tobytes, holder.tobytes()))
@@ -59,14 +58,13 @@ class Settings:
         if not isinstance(table, tuple) and (held or isinstance(table, list | dict | deque)):
             self._fields.append((table, len(table), tuple(held), tuple(held.values())))
         elif held and not hasattr(holder, "__dict__") and not isinstance(holder, tuple):  # slots
-            self._numbers.append(
-                (lambda: [id(x) for _, x in fields.contents(holder)], [*map(id, held.values())])
-            )
-            self._fields.append(
-                (tuple(held.values()), len(held), (), ())
-            )  # so that the ids stay taken
+            self._keep_identical(lambda: [x for _, x in fields.contents(holder)])
         for value in held.values():
             self.add(value, deep)
+
+    def _keep_identical(self, held: Callable[[], list[Any]]) -> None:
+        before = held()
+        self._numbers.append((lambda: all(map(is_, held(), before)), True))
 
     def still_hold(self) -> bool:
         try:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from glassnet.core.arrays import precision
+from glassnet.core.arrays import first_stray, precision
 from glassnet.core.layout import gather
 from glassnet.core.module import Module
 from glassnet.core.names import named
@@ -89,9 +88,7 @@ class Positions(Embedding):
 
 
 def require_ids(ids: Array, count: int) -> None:
-    is_whole = ids.dtype.kind in "iu" or not (ids % 1).any()
-    if ids.size and not (is_whole and ids.min() >= 0 and ids.max() < count):
-        wrong = ids[~np.isin(ids, np.arange(count))].flat[0]
+    if (wrong := first_stray(ids, count)) is not None:
         raise GlassnetError(
             f"This embedding has the ids 0 to {count - 1}, so it has no row {wrong:g}."
         )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glassnet.core import crossing
-from glassnet.core.arrays import finite_numbers, numbers, require_finite
+from glassnet.core.arrays import finite_numbers, first_stray, numbers, require_finite
 from glassnet.core.layout import reshape
 from glassnet.core.primitive import INT32, INT64, is_float
 from glassnet.core.tape import Array, DType, Shape, active_tape, current_tape
@@ -50,10 +50,9 @@ def checked_targets(targets: Any, shape: Shape, dtype: DType) -> Array:
 
 
 def require_labels(labels: Array, count: int) -> None:
-    is_whole = labels.dtype.kind != "f" or not (labels % 1).any()
-    if labels.size and not (is_whole and labels.min() >= 0 and labels.max() < count):
+    if (wrong := first_stray(labels, count)) is not None:
         raise GlassnetError(
-            f"The label {labels[~np.isin(labels, np.arange(count))].flat[0]:g} is out of range: with "
+            f"The label {wrong:g} is out of range: with "
             f"{count} outputs, labels are the whole numbers from 0 to {count - 1}."
         )
 

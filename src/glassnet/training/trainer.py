@@ -63,12 +63,8 @@ class Trainer:
     def __init__(
         self, model: Module, feed: Feed, recipe: Recipe, engine: str | None = None
     ) -> None:
-        self.model, self.feed, self.recipe, self.engine = (
-            model,
-            feed,
-            recipe,
-            engines.chosen(engine),
-        )
+        self.model, self.feed, self.recipe = model, feed, recipe
+        self.engine = engines.chosen(engine)
         self.total_steps = recipe.total_steps(feed.steps_per_epoch)
         self.optimizer = optimizer = recipe.new_optimizer()
         optimizer.memory.schedule = partial(recipe.shares, total=self.total_steps)
@@ -137,14 +133,14 @@ class Trainer:
             inputs, targets = self.feed.fetch(Tensor.of(rows[0]))
             seen = trace(self.model, inputs, lambda outputs: self.lesson.judge(outputs, targets))
 
+        weights = trainable(self.model, self.recipe.freeze)
+
         def follow_the_trace() -> Array:
-            self.optimizer.step(
-                self.model, seen.gradients(*trainable(self.model, self.recipe.freeze))
-            )
+            self.optimizer.step(self.model, seen.gradients(*weights))
             return np.array([seen["cost"]])
 
         if self._has_own_code():  # it must not run a second time
-            self.lesson.note_unreached(seen.unreached(trainable(self.model, self.recipe.freeze)))
+            self.lesson.note_unreached(seen.unreached(weights))
             self._take(follow_the_trace, before)
             self._require_gradients()
             self._close_epoch()
@@ -227,12 +223,11 @@ class Trainer:
             with np.errstate(all="ignore"):
                 costs = steps()
             learning = time.perf_counter() - start
-            changed = [
-                now.numbers
+            blew_up = any(
+                not np.isfinite(now.numbers).all() and np.isfinite(then).all()
                 for now, then in before.arrays
-                if not np.isfinite(now.numbers).all() and np.isfinite(then).all()
-            ]
-            if changed or not np.isfinite(costs).all():
+            )
+            if blew_up or not np.isfinite(costs).all():
                 raise DivergedError(
                     f"Training blew up at step {self.steps + 1:,}: the cost or a weight is no longer "
                     f"finite. The model keeps its weights from before that step. Start again with a lower "
